@@ -1,0 +1,56 @@
+"""The command line: argument parsing and printing. Commands import what they need only when they run."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import offkey
+from offkey.cli import benchmark, dcase, demo, evaluate, explain, inspect, learn, monitor, score
+from offkey.cli.output import note
+from offkey.errors import OffkeyError, UsageError
+
+app = typer.Typer(
+    help="Learn a machine's healthy sound, and detect when it changes.",
+    epilog="Example: offkey demo",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (demo, inspect, learn, score, evaluate, explain, benchmark, monitor):
+    app.add_typer(commands.app)
+app.add_typer(dcase.app, name="dcase")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"offkey {offkey.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # data is UTF-8 in every locale, as it is under -o
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        try:
+            app(prog_name="offkey")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python flushes again as it exits
+        sys.exit(1)
+    except (OffkeyError, OSError) as error:
+        note(f"offkey: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

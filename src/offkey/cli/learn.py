@@ -1,0 +1,111 @@
+"""`offkey train` and `offkey update`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+import offkey
+from offkey.cli import options
+from offkey.cli.options import Device, Recipe
+from offkey.cli.output import note
+from offkey.errors import UsageError
+from offkey.files import check_writable
+
+if TYPE_CHECKING:
+    from offkey.model.model import Model
+
+app = typer.Typer()
+
+NewModel = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
+
+
+@app.command(epilog="Example: offkey train recordings/healthy -o pump.offkey")
+def train(
+    paths: options.Paths,
+    output: NewModel,
+    method: Annotated[
+        str, Option(metavar="NAME", help="profile, dptrans, aithu, autoencoder, mobilenetv2 or ensemble.")
+    ] = "profile",
+    recipe: options.RecipeChoice = Recipe.tuned,
+    settings: options.Settings = None,
+    seed: Annotated[int, Option(help="The same seed gives the same network.")] = 0,
+    device: options.DeviceChoice = Device.auto,
+    by_folder: Annotated[bool, Option("--by-folder", help="Each sub-folder is one machine.")] = False,
+    segment: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="What gets one score. Default: 10, or the clips' length if under 15."),
+    ] = None,
+    sample_rate: Annotated[
+        int | None, Option(metavar="HZ", help="Default: the lowest among the recordings, up to 32000.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        str | None,
+        Option(metavar="RATE", help="The share of normal segments to flag, as 0.01 or 1%. Default: 1%; paper 10%."),
+    ] = None,
+    machine: options.MachineName = None,
+    channel: options.ChannelChoice = None,
+) -> None:
+    """Learn the normal sound of one or more machines."""
+    _check_output(output)
+    model = offkey.train(
+        paths,
+        method.lower(),
+        recipe=recipe.value,
+        settings=options.parse_settings(settings),
+        seed=seed,
+        device=device.value,
+        by_folder=by_folder,
+        segment=segment,
+        sample_rate=sample_rate,
+        false_alarm_rate=None if false_alarm_rate is None else _share(false_alarm_rate),
+        machine=machine,
+        channel=channel,
+    )
+    _save(model, output)
+
+
+@app.command(epilog="Example: offkey update pump.offkey recordings/new-speed -o pump-2.offkey")
+def update(
+    model: options.ModelPath,
+    paths: options.Paths,
+    output: NewModel,
+    overwrite: Annotated[bool, Option("--overwrite", help="Allow -o to be MODEL itself.")] = False,
+    machine: options.MachineName = None,
+    channel: options.ChannelChoice = None,
+) -> None:
+    """Teach a model that these recordings are normal too.
+
+    Use it after a change of speed, load or microphone position, or with --machine to add a machine.
+    """
+    old = offkey.load(model)
+    _check_output(output)
+    if output.exists() and output.samefile(model) and not overwrite:
+        raise UsageError(
+            f"an update cannot be undone: choose another name for -o, or add --overwrite to replace {model}"
+        )
+    _save(old.update(paths, machine=machine, channel=channel), output)
+
+
+def _share(text: str) -> float:
+    number = text.strip().replace(",", ".")
+    try:
+        return float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+    except ValueError:
+        raise UsageError(f"the false-alarm rate is a number such as 0.01 or 1%, not {text!r}") from None
+
+
+def _check_output(output: Path) -> None:
+    from offkey.model.file import is_model
+
+    check_writable(output)
+    if output.is_file() and output.stat().st_size and output.suffix != ".offkey" and not is_model(output):
+        raise UsageError(f"{output} exists and is not a model: choose another name for -o")
+
+
+def _save(model: "Model", output: Path) -> None:
+    model.save(output)
+    note(f"{model.summary}\nSaved {output}")
+    if model.summary and model.summary.unreadable:
+        raise typer.Exit(1)

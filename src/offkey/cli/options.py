@@ -1,0 +1,57 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from offkey.errors import UsageError
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    jsonl = "jsonl"
+
+
+class Recipe(StrEnum):
+    tuned = "tuned"
+    paper = "paper"
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Recordings, folders or CSV manifests.")]
+MachineName = Annotated[
+    str | None, Option("--machine", metavar="NAME", help="The machine that all these recordings are of.")
+]
+ChannelChoice = Annotated[
+    str | None,
+    Option("--channel", metavar="N|mean", help="Counted from 0. Default: 0 in training, then the model's own."),
+]
+TableFormat = Annotated[
+    Format | None,
+    Option("--format", case_sensitive=False, help="Default: a table; with -o, by the file's extension, else CSV."),
+]
+TableFile = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write to this file.")]
+RecipeChoice = Annotated[
+    Recipe, Option("--recipe", case_sensitive=False, help="Ours, or the one in the method's publication.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings. May be repeated.")
+]
+DeviceChoice = Annotated[Device, Option("--device", case_sensitive=False, help="Where networks train.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or []:
+        if "=" not in pair:
+            raise UsageError(f"--set takes KEY=VALUE, not {pair!r}")
+    return {key.strip(): value.strip() for key, value in (pair.split("=", 1) for pair in pairs or [])}

@@ -1,0 +1,1 @@
+"""Which recordings there are, whose they are, and what is known about them."""

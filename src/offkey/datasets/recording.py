@@ -1,0 +1,49 @@
+"""One recording, and what is known about it before it is opened."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from offkey.errors import UsageError
+
+Channel: TypeAlias = int | Literal["mean"]
+Label: TypeAlias = Literal["normal", "anomalous"]
+Split: TypeAlias = Literal["train", "test", "supplemental"]
+
+LABELS: dict[str, Label] = {
+    **dict.fromkeys(["normal", "healthy", "good", "ok"], "normal"),
+    **dict.fromkeys(["abnormal", "anomaly", "anomalous", "faulty"], "anomalous"),
+}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Recording:
+    file: str  # a path, or a name for `samples`
+    machine: str | None = None  # as the user stated it
+    label: Label | None = None
+    domain: str | None = None
+    channel: Channel | None = None
+    start: float = 0.0  # seconds
+    end: float | None = None
+    unit: str | None = None  # `id_01` or `section_00`, from a DCASE or MIMII name
+    machine_type: str | None = None  # the folder of a DCASE or MIMII machine type
+    split: Split | None = None  # the DCASE folder that it was found in
+    attributes: str = ""
+    folder: str | None = None  # the sub-folder of PATH that it was found in
+    samples: np.ndarray | None = field(default=None, repr=False)  # (channels, samples), in place of a file
+    sample_rate: int | None = None  # of `samples`
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
+
+def parse_channel(text: str | int) -> Channel:
+    word = str(text).strip().lower().removesuffix(".0")
+    if word == "mean":
+        return "mean"
+    if not (word.isascii() and word.isdigit() and len(word) < 6):
+        raise UsageError(f"the channel must be a number from 0, or 'mean', not {text!r}")
+    return int(word)

@@ -1,0 +1,88 @@
+"""A stretch of sound, with its spectra computed once and on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from offkey.arrays import Floats
+from offkey.features.spectra import decibels, frame_length, mel_power, power_spectrogram
+
+Value = TypeVar("Value")
+
+LOWEST_HZ = 20.0  # below this lie a recorder's DC offset and its choice of high-pass filter
+ENVELOPE_BANDS = 16
+FLOOR = 1e-12  # under the noise of any real microphone, and so the level of digital silence
+
+
+class once(Generic[Value]):
+    """`functools.cached_property` without the lock that Python 3.11 shares among all threads."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        return value
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Mono float32 `samples` at the model's rate. The spectra cover 20 Hz to `band` Hz."""
+
+    samples: Floats
+    sample_rate: int
+    band: float
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    @once
+    def centred(self) -> Floats:
+        """The samples without their DC offset."""
+        return self.samples - self.samples.mean()
+
+    @once
+    def power(self) -> Floats:
+        """(frames, bins) from 0 Hz to half the sample rate, in frames of about 64 ms that overlap by half."""
+        return power_spectrogram(self.centred, frame_length(self.sample_rate))
+
+    @once
+    def mean_power(self) -> Floats:
+        return self.power.mean(axis=0)
+
+    @once
+    def bins(self) -> slice:
+        """The columns of `power` that lie in the band."""
+        bin_width = self.sample_rate / frame_length(self.sample_rate)
+        return slice(int(np.ceil(LOWEST_HZ / bin_width)), int(self.band / bin_width) + 1)
+
+    @once
+    def mel(self) -> Floats:
+        """(frames, 128) power."""
+        return mel_power(self.power, self.sample_rate, LOWEST_HZ, self.band)
+
+    @once
+    def log_mel(self) -> Floats:
+        """(frames, 128) in dB."""
+        return decibels(self.mel, FLOOR)
+
+    @once
+    def envelopes(self) -> Floats:
+        """(16 mel bands, frames): power in frames of about 8 ms, short enough to resolve knocks."""
+        power = power_spectrogram(self.centred, frame_length(self.sample_rate, 0.008))
+        return mel_power(power, self.sample_rate, LOWEST_HZ, self.band, ENVELOPE_BANDS).T.copy()
+
+    @property
+    def envelope_rate(self) -> float:
+        """Frames of `envelopes` per second."""
+        return 2 * self.sample_rate / frame_length(self.sample_rate, 0.008)
+
+    @once
+    def level(self) -> float:
+        """RMS level within the band, in dB relative to full scale."""
+        hann_power = 3 / 8
+        mean_square = 2 * self.mean_power[self.bins].sum() / (hann_power * frame_length(self.sample_rate) ** 2)
+        return float(10 * np.log10(max(mean_square, FLOOR)))

@@ -1,0 +1,87 @@
+"""Power spectrograms and mel bands, in float32. Time runs along the first axis."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from offkey.arrays import Floats
+
+MEL_BANDS = 128
+PAPER_RATE = 16_000
+POWER_FLOOR = float(np.finfo(np.float64).eps)
+
+_MEL_KNEE_HZ, _MEL_KNEE = 1000.0, 15.0  # Slaney's scale is linear below this point and logarithmic above
+_MEL_LOG_STEP = np.log(6.4) / 27
+
+
+def frame_length(sample_rate: int, seconds: float = 0.064) -> int:
+    """The power of two that lasts nearest to `seconds`: 1024 samples at 16 kHz."""
+    return 2 ** round(np.log2(sample_rate * seconds))
+
+
+@lru_cache(maxsize=16)
+def hann(length: int) -> Floats:
+    return np.hanning(length + 1)[:-1].astype(np.float32)
+
+
+def power_spectrogram(samples: Floats, length: int) -> Floats:
+    """(frames, length / 2 + 1) from Hann frames that overlap by half and lie wholly inside `samples`."""
+    frames = sliding_window_view(samples, length)[:: length // 2] * hann(length)
+    parts = fft.rfft(frames, overwrite_x=True).view(np.float32)
+    np.square(parts, out=parts)
+    return parts[:, 0::2] + parts[:, 1::2]
+
+
+def decibels(power: Floats, floor: float = POWER_FLOOR) -> Floats:
+    levels = np.maximum(power, floor)
+    np.log(levels, out=levels)
+    levels *= 10 / np.log(10)
+    return levels
+
+
+def mel_edges(low: float, high: float, bands: int) -> Floats:
+    """The bands + 2 corner frequencies, in Hz, of triangles that are evenly spaced in mel."""
+
+    def mel(hertz: float) -> float:
+        if hertz < _MEL_KNEE_HZ:
+            return hertz / _MEL_KNEE_HZ * _MEL_KNEE
+        return _MEL_KNEE + np.log(hertz / _MEL_KNEE_HZ) / _MEL_LOG_STEP
+
+    mels = np.linspace(mel(low), mel(high), bands + 2)
+    above_knee = _MEL_KNEE_HZ * np.exp(_MEL_LOG_STEP * (mels - _MEL_KNEE))
+    return np.where(mels < _MEL_KNEE, mels / _MEL_KNEE * _MEL_KNEE_HZ, above_knee)
+
+
+@lru_cache(maxsize=16)
+def _mel_blocks(sample_rate: int, length: int, low: float, high: float, bands: int) -> list[tuple[slice, Floats]]:
+    """The filter matrix as blocks of 16 bands and the bins that they touch: the rest of it is zeros."""
+    hertz = fft.rfftfreq(length, 1 / sample_rate)[:, None]
+    edges = mel_edges(low, high, bands)
+    left, centre, right = edges[:-2], edges[1:-1], edges[2:]
+    triangles = np.minimum((hertz - left) / (centre - left), (right - hertz) / (right - centre)).clip(0)
+    filters = (triangles * 2 / (right - left)).astype(np.float32)
+    blocks = []
+    for first in range(0, bands, 16):
+        touched = np.flatnonzero(filters[:, first : first + 16].any(axis=1))
+        bins = slice(touched[0], touched[-1] + 1) if len(touched) else slice(0)
+        blocks.append((bins, filters[bins, first : first + 16].copy()))
+    return blocks
+
+
+def mel_power(power: Floats, sample_rate: int, low: float, high: float, bands: int = MEL_BANDS) -> Floats:
+    """(frames, bands): a power spectrogram through Slaney's mel filters from `low` to `high` Hz."""
+    blocks = _mel_blocks(sample_rate, 2 * (power.shape[1] - 1), low, high, bands)
+    return np.concatenate([power[:, bins] @ filters for bins, filters in blocks], axis=1)
+
+
+def log_mel(samples: Floats, sample_rate: int = PAPER_RATE) -> Floats:
+    """(frames, 128) in dB, as the papers and librosa define it: centred frames and the whole band.
+
+    >>> log_mel(np.zeros(160_000, np.float32)).shape
+    (313, 128)
+    """
+    length = frame_length(sample_rate)
+    power = power_spectrogram(np.pad(samples, length // 2), length)
+    return decibels(mel_power(power, sample_rate, 0, sample_rate / 2))

@@ -1,0 +1,97 @@
+"""Hand-made views: each describes a segment as one vector, whose length does not depend on the segment's."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import fft
+
+from offkey.arrays import Floats
+from offkey.features import pulses
+from offkey.features.segment import FLOOR, Segment
+from offkey.features.spectra import decibels, frame_length, hann
+
+Views: TypeAlias = dict[str, Floats]
+
+MAX_LINES = 1024
+RHYTHM_BANDS = 2
+RHYTHM_EDGES = np.geomspace(0.5, 88, 49)  # Hz; the envelopes of every sample rate reach this high
+
+
+def _pooled(power: Floats) -> Floats:
+    """Neighbouring bins averaged, so that ultrasound gives no more than `MAX_LINES`."""
+    width = -(-power.shape[-1] // MAX_LINES)
+    if width == 1:
+        return power
+    return power[..., : power.shape[-1] // width * width].reshape(*power.shape[:-1], -1, width).mean(axis=-1)
+
+
+def line_frequencies(segment: Segment) -> Floats:
+    """In Hz, for each element of `lines` and `spectrum`."""
+    return _pooled(fft.rfftfreq(frame_length(segment.sample_rate), 1 / segment.sample_rate)[segment.bins])
+
+
+def spectrum(segment: Segment) -> Floats:
+    """The mean power at each frequency, in dB. Brief, loud events count fully."""
+    return decibels(_pooled(segment.mean_power[segment.bins]), FLOOR)
+
+
+def lines(segment: Segment) -> Floats:
+    """The mean level at each frequency, in dB. Tones count, and brief events hardly do."""
+    return decibels(_pooled(segment.power[:, segment.bins]), FLOOR).mean(axis=0)
+
+
+def mean(segment: Segment) -> Floats:
+    """The mean level in each mel band."""
+    return segment.log_mel.mean(axis=0)
+
+
+def floor(segment: Segment) -> Floats:
+    """Each mel band's level in its quietest 2 to 30% of frames, where passing noise is absent."""
+    ordered = segment.log_mel.T.copy()
+    ordered.sort(axis=1)
+    frames = ordered.shape[1]
+    return ordered[:, int(0.02 * frames) : int(0.3 * frames) + 1].mean(axis=1)
+
+
+def flux(segment: Segment) -> Floats:
+    """How much the level moves from frame to frame, in 32 bands."""
+    steps = np.abs(np.diff(segment.log_mel, axis=0)).mean(axis=0)
+    return decibels(steps.reshape(32, -1).mean(axis=1), 1e-3)
+
+
+def peaks(segment: Segment) -> Floats:
+    """The level of the loudest 0.2% of 8 ms frames in 16 bands: the strength of clicks and knocks."""
+    inner = segment.envelopes[:, 1:-1]  # a cut or a codec's delay can click at either end
+    count = max(1, round(0.002 * inner.shape[1]))
+    return decibels(np.partition(inner, -count, axis=1)[:, -count:], FLOOR).mean(axis=1)
+
+
+def rhythm(segment: Segment) -> Floats:
+    """How strongly the low and the high half of the band pulse at each of 48 rates, in dB."""
+    amplitudes = np.sqrt(segment.envelopes + FLOOR)
+    amplitudes /= amplitudes.mean(axis=1, keepdims=True)
+    frames = amplitudes.shape[1]
+    swings = (amplitudes.reshape(RHYTHM_BANDS, -1, frames).mean(axis=1) - 1) * np.sqrt(hann(frames))
+    length = fft.next_fast_len(frames, real=True)
+    density = np.abs(fft.rfft(swings, length)) ** 2 / frames
+    edges = RHYTHM_EDGES / segment.envelope_rate * length  # in bins
+    bins = np.arange(density.shape[1]) + 0.5
+    totals = np.array([np.interp(edges, bins, band) for band in density.cumsum(axis=1, dtype=float)])
+    return decibels(np.diff(totals) / np.diff(edges), 1e-6).astype(np.float32).ravel()
+
+
+def level(segment: Segment) -> Floats:
+    return np.array([segment.level], np.float32)
+
+
+VIEWS: dict[str, Callable[[Segment], Floats]] = {
+    view.__name__: view for view in (spectrum, lines, mean, floor, flux, peaks, rhythm, level)
+} | pulses.DESCRIPTORS
+
+# Every model keeps these of its normal sound, whatever its method compares: states and explanations need them.
+DESCRIPTORS = ("spectrum", "peaks", "rhythm", "level", *pulses.DESCRIPTORS)
+
+
+def hand_made(segment: Segment, names: Iterable[str]) -> Views:
+    return {name: VIEWS[name](segment) for name in names}

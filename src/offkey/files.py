@@ -1,0 +1,37 @@
+"""Writing a file so that a reader finds the old one or the new one, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from offkey.errors import OffkeyError
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, and not after the long job whose result goes to `path`."""
+    if path.is_dir():
+        raise OffkeyError(f"cannot write {path}: it is a folder")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise OffkeyError(f"cannot write {path}: {folder} is not a writable folder")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a scratch path to write to. It takes the place of `path` if the block ends well."""
+    check_writable(path)
+    path = path.resolve()
+    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".offkey-{secrets.token_hex(6)}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""One short file for each method: its settings, recipes and views."""

@@ -1,0 +1,1 @@
+"""The model: how it is trained, how it scores, and its file."""

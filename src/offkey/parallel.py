@@ -1,0 +1,77 @@
+"""Jobs on all cores, with results in order and a bounded amount of work in flight."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_thread_pools = cache(ThreadpoolController)
+_limit = ExitStack()
+_limit_lock = threading.Lock()
+_limit_users = 0
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS's threads from fighting ours, and its sums in one order on any number of cores.
+
+    The limit is process-wide, so it lasts until the last of any overlapping users has left.
+    """
+    global _limit_users
+    with _limit_lock:
+        if not _limit_users:
+            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _limit_users += 1
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            _limit_users -= 1
+            if not _limit_users:
+                _limit.close()
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, in threads."""
+    pending: deque[Future[Result]] = deque()
+    with single_threaded_blas():
+        pool = ThreadPoolExecutor(CORES)
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                while pending and (len(pending) > 4 * CORES or pending[0].done()):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def flat_map(function: Callable[[Item], Result], sources: Iterable[Iterator[Item]]) -> Iterator[Result]:
+    """`function` of every item of every source, where drawing an item is work too.
+
+    A short source is one job from start to end. A long one is drawn here while the threads work on its items,
+    so both many clips and one long recording use every core.
+    """
+
+    def begin(source: Iterator[Item]) -> tuple[list[Result], Iterator[Item] | None]:
+        done = [function(item) for item in islice(source, 2)]
+        following = list(islice(source, 1))
+        return done, chain(following, source) if following else None
+
+    for done, rest in ordered_map(begin, sources):
+        yield from done
+        if rest:
+            yield from ordered_map(function, rest)

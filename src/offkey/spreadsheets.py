@@ -1,0 +1,39 @@
+"""CSV as spreadsheets save it, and CSV that is safe to open in one."""
+
+import csv
+import io
+from pathlib import Path
+
+import charset_normalizer
+
+from offkey.errors import OffkeyError
+
+SEPARATORS = ",;\t|"
+MAX_BYTES = 200_000_000
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise OffkeyError(f"{path} is larger than the limit for a table, {MAX_BYTES // 10**6} MB")
+        text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    except OSError as error:
+        raise OffkeyError(f"cannot read {path}: {error.strerror}") from error
+    if text is None:
+        raise OffkeyError(f"{path} is not a text file: save it as CSV in UTF-8")
+    return str(text)
+
+
+def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Each row that holds anything, as its line number and its cells without surrounding space."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error:  # a cell without end: this is not the table's separator, or not a table
+        return []
+    return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running `cell` as a formula."""
+    return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else cell
