@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
+_threads_allowed = ContextVar("threads_allowed", default=True)
 _thread_pools = cache(ThreadpoolController)
 _limit = ExitStack()
 _limit_lock = threading.Lock()
@@ -43,18 +45,36 @@ def single_threaded_blas() -> Iterator[None]:
                 _limit.close()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Within this, the maps below start no threads: for a job that is itself one of several side by side."""
+    token = _threads_allowed.set(False)
+    try:
+        yield
+    finally:
+        _threads_allowed.reset(token)
+
+
+def in_order(submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+    """The result of each item's job, with at most `ahead` more submitted."""
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(submit(item))
+        while pending and (len(pending) > ahead or pending[0].done()):
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, in threads."""
-    pending: deque[Future[Result]] = deque()
     with single_threaded_blas():
+        if not _threads_allowed.get():
+            yield from map(function, items)
+            return
         pool = ThreadPoolExecutor(CORES)
         try:
-            for item in items:
-                pending.append(pool.submit(function, item))
-                while pending and (len(pending) > 4 * CORES or pending[0].done()):
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order(partial(pool.submit, function), items, ahead=4 * CORES)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -48,6 +48,12 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings. May be repeated.")
 ]
 DeviceChoice = Annotated[Device, Option("--device", case_sensitive=False, help="Where networks train.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", metavar="N", help="Work in N processes. Default: one, with a thread for each core.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://host:8786.")
+]
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

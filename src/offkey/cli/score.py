@@ -1,8 +1,11 @@
 """`offkey score`."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from operator import attrgetter
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -26,32 +29,57 @@ def score(
     ] = False,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     form: options.TableFormat = None,
     output: options.TableFile = None,
 ) -> None:
-    """Score recordings: 0 is typical, and above 1 is anomalous."""
+    """Score recordings: 0 is typical, and above 1 is anomalous.
+
+    With -o, a run that was stopped goes on where it was when the same command is given again.
+    """
     from offkey.datasets.reading import has_time
+    from offkey.model.batches import resuming
     from offkey.model.rows import COLUMNS
 
     loaded = offkey.load(model)
     recordings = loaded.recordings(paths, machine=machine, channel=channel)
     check_not_input(output, [model, *paths, *(each.path for each in recordings)])
     columns = COLUMNS if any(map(has_time, recordings)) else COLUMNS[:-1]
+    scoring = partial(loaded.score_recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
+    journal = _journal(output)
+    numbered = resuming(scoring, recordings, journal, _job(model, per_file)) if journal else scoring(recordings)
     states: Counter[str] = Counter()
 
     def rows() -> Iterator[tuple[Any, ...]]:
         done = 0
         with progress_bar("Scoring", len(recordings), show=output is not None) as advance:
-            for index, row in loaded.score_recordings(recordings, per_file=per_file):
+            for index, row in numbered:
                 states[row.state] += 1
                 advance(index - done)
                 done = index
                 yield attrgetter(*columns)(row)
 
     write_table(columns, rows(), form, output)
+    if journal:
+        journal.unlink()
     if output or states["error"]:
         note(", ".join(f"{number:,} {state}" for state, number in states.most_common()))
     if states["error"]:
         raise typer.Exit(1)
     if fail_on_anomaly and states["normal"] < states.total():
         raise typer.Exit(3)
+
+
+def _journal(output: Path | None) -> Path | None:
+    if output is None or (output.exists() and not output.is_file()):
+        return None
+    return output.resolve().with_name(f"{output.name}.resume")
+
+
+def _job(model: Path, per_file: bool) -> str:
+    """Tells this run's saved work from that of a run with another model or rule."""
+    with model.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(f"{offkey.__version__} {per_file}".encode())
+    return digest.hexdigest()[:16]

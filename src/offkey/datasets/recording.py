@@ -39,6 +39,11 @@ class Recording:
     def path(self) -> Path:
         return Path(self.file)
 
+    @property
+    def full_name(self) -> str:
+        """`file`, as it would be given from any other folder."""
+        return self.file if self.samples is not None else str(self.path.absolute())
+
 
 def parse_channel(text: str | int) -> Channel:
     word = str(text).strip().lower().removesuffix(".0")

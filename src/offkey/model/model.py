@@ -18,6 +18,7 @@ from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import METHODS, configure
 from offkey.model import file
+from offkey.model.batches import NumberedRows, on_workers
 from offkey.model.manifest import Machine, Manifest
 from offkey.model.rows import Row, Scores, scaled, whole_file
 from offkey.model.summary import Summary
@@ -68,11 +69,13 @@ class Model:
         machine: str | None = None,
         channel: Channel | str | None = None,
         per_file: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
     ) -> Scores:
         """A row for each segment of these files, folders, manifests or arrays. `sample_rate` is that of arrays."""
-        return Scores(
-            self.iter_scores(sources, sample_rate=sample_rate, machine=machine, channel=channel, per_file=per_file)
-        )
+        recordings = self.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+        rows = self.score_recordings(recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
+        return Scores(row for _, row in rows)
 
     def iter_scores(
         self,
@@ -82,10 +85,13 @@ class Model:
         machine: str | None = None,
         channel: Channel | str | None = None,
         per_file: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
     ) -> Iterator[Row]:
         """The rows of `score`, each as soon as it is ready."""
         recordings = self.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
-        return (row for _, row in self.score_recordings(recordings, per_file=per_file))
+        rows = self.score_recordings(recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
+        return (row for _, row in rows)
 
     def update(
         self,
@@ -121,8 +127,17 @@ class Model:
     def stretches(self, recording: Recording) -> Iterator[Stretch | Unreadable]:
         return read_stretches(recording, self.front_end.seconds, self.machine(str(recording.machine)).channel)
 
-    def score_recordings(self, recordings: Sequence[Recording], *, per_file: bool = False) -> Iterator[tuple[int, Row]]:
+    def score_recordings(
+        self,
+        recordings: Sequence[Recording],
+        *,
+        per_file: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+    ) -> NumberedRows:
         """Each row, after the index of its recording."""
+        if jobs is not None or scheduler:
+            return on_workers(self, recordings, per_file, jobs, scheduler)
 
         def numbered(index: int) -> Iterator[tuple[int, Stretch | Unreadable]]:
             return ((index, stretch) for stretch in self.stretches(recordings[index]))

@@ -112,7 +112,7 @@ def as_references(segments: Sequence[Heard], batch: int = 0, first_condition: in
         return np.stack(vectors)
 
     recordings = [each.recording for each in segments]
-    paths = {each: each.file if each.samples is not None else str(each.path.absolute()) for each in set(recordings)}
+    paths = {each: each.full_name for each in set(recordings)}
     return References(
         views={name: stacked(name) for name in list(segments[0].views)},
         files=np.array([paths[each] for each in recordings], object),

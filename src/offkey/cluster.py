@@ -1,0 +1,102 @@
+"""Jobs in other processes or on a Dask cluster, with results in order."""
+
+import signal
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from offkey import parallel
+from offkey.errors import OffkeyError, UsageError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_JOBS = 256
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+_shared: Any = None  # in a worker process
+
+
+def job_map(
+    function: Callable[[Any, Item], Result],
+    items: Iterable[Item],
+    *,
+    shared: Any = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Result]:
+    """`function(shared, item)` for each item: here, in `jobs` processes, or on the workers of a `scheduler`.
+
+    `shared` travels once to each worker.
+    """
+    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+        raise UsageError(f"the number of jobs must be from 1 to {MAX_JOBS}, not {jobs}")
+    if scheduler and jobs:
+        raise UsageError("give --jobs or --scheduler, not both: a cluster's workers decide how many jobs it runs")
+    if scheduler:
+        return _on_cluster(function, items, shared, scheduler)
+    if jobs and jobs > 1:
+        return _in_processes(function, items, shared, jobs)
+    return map(partial(_alone, function, shared) if jobs else partial(function, shared), items)
+
+
+def _alone(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> Result:
+    with parallel.one_thread():
+        return function(shared, item)
+
+
+def _receive(shared: Any) -> None:
+    global _shared
+    _shared = shared
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent ends it
+
+
+def _with_received(function: Callable[[Any, Item], Result], item: Item) -> Result:
+    return _alone(function, _shared, item)
+
+
+def _in_processes(
+    function: Callable[[Any, Item], Result], items: Iterable[Item], shared: Any, jobs: int
+) -> Iterator[Result]:
+    import loky  # unlike the standard pool, it neither forks nor runs the user's script again
+
+    threads = {"OMP_NUM_THREADS": str(max(1, parallel.CORES // jobs))}
+    pool = loky.ProcessPoolExecutor(jobs, initializer=_receive, initargs=(shared,), env=threads)
+    try:
+        yield from parallel.in_order(partial(pool.submit, _with_received, function), items, ahead=4 * jobs)
+    except loky.BrokenProcessPool as error:
+        raise OffkeyError("a worker process died, perhaps for lack of memory: try fewer --jobs") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _on_cluster(
+    function: Callable[[Any, Item], Result], items: Iterable[Item], shared: Any, scheduler: str
+) -> Iterator[Result]:
+    try:
+        import cloudpickle
+        import distributed
+    except ImportError as error:
+        raise OffkeyError('--scheduler needs Dask: in offkey\'s folder, run pip install ".[cluster]"') from error
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OffkeyError(f"cannot reach a Dask scheduler at {scheduler}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            with warnings.catch_warnings(action="ignore"):  # that the task is large
+                # As a task's result, unlike scattered data, it is made again if its workers die.
+                travelled = client.submit(cloudpickle.loads, cloudpickle.dumps(shared), pure=False)
+
+            def submit(item: Item) -> Any:
+                return client.submit(partial(_alone, function, item=item), travelled, pure=False)
+
+            yield from parallel.in_order(submit, items, ahead=max(16, 4 * sum(client.nthreads().values())))
+        except TimeoutError as error:
+            raise OffkeyError(f"no worker joined the scheduler at {scheduler}") from error
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise OffkeyError(f"the cluster at {scheduler} lost the job: {error}") from error
