@@ -1,3 +1,57 @@
+"""`offkey evaluate`."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from pathlib import Path
+
 import typer
 
+import offkey
+from offkey.cli import options
+from offkey.cli.options import Format
+from offkey.cli.output import check_not_input, chosen_format, note, write_table
+from offkey.files import check_writable
+
 app = typer.Typer()
+
+
+@app.command(epilog="Example: offkey evaluate pump.offkey recordings/labelled")
+def evaluate(
+    model: options.ModelPath,
+    paths: options.Paths,
+    machine: options.MachineName = None,
+    channel: options.ChannelChoice = None,
+    form: options.TableFormat = None,
+    output: options.TableFile = None,
+) -> None:
+    """Measure AUC, pAUC, precision, recall and false alarms on labelled recordings.
+
+    Labels come from a manifest, DCASE names, or folders such as normal/ and faulty/.
+    """
+    from offkey.datasets.discover import find_recordings
+    from offkey.evaluation.results import COLUMNS
+
+    loaded, recordings = offkey.load(model), find_recordings(paths)
+    check_output(output, [model, *paths, *(each.path for each in recordings)])
+    evaluation = offkey.evaluate(loaded, recordings, machine=machine, channel=channel)
+    write_figures(COLUMNS[1:], [*evaluation.results, evaluation.mean], form, output)
+    for line in (*evaluation.notes, *evaluation.unreadable):
+        note(line)
+    if evaluation.unreadable or evaluation.mean.auc is None:
+        raise typer.Exit(1)
+
+
+def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
+    if output:
+        check_not_input(output, inputs)
+        check_writable(output)
+
+
+def write_figures(columns: Sequence[str], rows: Sequence[object], form: Format | None, output: Path | None) -> None:
+    """In percent for people, and from 0 to 1 for programs."""
+    from offkey.evaluation.tables import for_reading
+
+    if chosen_format(form, output) == Format.table:
+        write_table(*for_reading(columns, rows), Format.table, output)
+    else:
+        write_table(columns, map(attrgetter(*columns), rows), form, output)
