@@ -1,0 +1,1 @@
+"""What changed, in numbers, words and pictures, and the HTML report."""

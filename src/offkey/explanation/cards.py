@@ -1,0 +1,69 @@
+"""An event as a piece of HTML that needs nothing but `STYLE`: words, pictures and sound."""
+
+from dataclasses import dataclass
+from importlib import resources
+
+from markupsafe import Markup
+
+from offkey.datasets.reading import Stretch
+from offkey.explanation import listening
+from offkey.explanation.axes import frequency_axis, plain_axis, seconds_axis
+from offkey.explanation.charts import Chart
+from offkey.explanation.comparison import Comparison
+from offkey.explanation.explain import explain_stretch
+from offkey.explanation.explanation import Explanation
+from offkey.explanation.normal import find_example
+from offkey.explanation.pages import data_uri, render
+from offkey.explanation.pictures import DIFFERENCE_DB, Picture, pictures
+from offkey.model.model import Model
+
+# Its rules apply to its own classes, and to whatever lies within an element of the class `offkey`.
+STYLE = (resources.files("offkey.explanation") / "templates" / "style.css").read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class _Panel:
+    picture: Markup
+    source: Stretch
+    audio: str
+
+
+def event_card(model: Model, stretch: Stretch, *, audio: bool = True) -> str:
+    """Explain one segment. Threads may call this at once."""
+    return card(explain_stretch(model, stretch), audio=audio)
+
+
+def card(explanation: Explanation, *, audio: bool = True, tag: str = "", remark: str = "") -> Markup:
+    """`tag` stands before the title, and `remark` after the explanation."""
+    words = {"explanation": explanation, "row": explanation.row, "tag": tag, "remark": remark}
+    comparison, stretch = explanation.comparison, explanation.stretch
+    if comparison is None:
+        return render("card.html", heard=None, **words)
+    example = find_example(explanation.model, explanation.row.machine, comparison.normal)
+    segments = [comparison.segment, *(example[1:] if example else [])]
+    begins = next(((change.start or 0) - stretch.start - 1 for change in explanation.changes), 0.0)
+    sounds = [data_uri("audio/mpeg", each) for each in listening.mp3s(segments, begins)] if audio else ["", ""]
+    heard, normal, difference = pictures(comparison, example and example[1])
+    return render(
+        "card.html",
+        heard=_Panel(_framed(heard, stretch, "Spectrogram of this sound"), stretch, sounds[0]),
+        normal=example and normal and _Panel(_framed(normal, example[0], "Normal spectrogram"), example[0], sounds[1]),
+        difference=_framed(difference, stretch, "The difference between the spectrograms"),
+        difference_db=DIFFERENCE_DB,
+        spectrum=_spectrum_chart(comparison),
+        slowdown=listening.slowdown(comparison.segment) if audio else 1,
+        **words,
+    )
+
+
+def _framed(picture: Picture, stretch: Stretch, description: str) -> Markup:
+    chart = Chart(seconds_axis(0, stretch.end - stretch.start), picture.frequencies)
+    return chart.svg(description, image=data_uri("image/jpeg", picture.jpeg()))
+
+
+def _spectrum_chart(comparison: Comparison) -> Markup:
+    hertz, heard, expected = comparison.hertz, comparison.heard, comparison.expected
+    low, high = min(heard.min(), expected.min()), max(heard.max(), expected.max())
+    chart = Chart(frequency_axis(float(hertz[0]), float(hertz[-1])), plain_axis(low - 2.0, high + 2.0, "dB"))
+    marks = [("usual", "normal", chart.line(hertz, expected)), ("heard", "this sound", chart.line(hertz, heard))]
+    return chart.svg("The level at each frequency, beside the normal level", marks, height=110)

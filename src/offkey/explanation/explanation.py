@@ -1,0 +1,87 @@
+"""What is said about one segment."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from offkey.datasets.reading import Stretch
+from offkey.explanation.changes import Change, clock
+from offkey.explanation.comparison import Comparison
+from offkey.model.model import Model
+from offkey.model.rows import Row
+
+_TITLES = {
+    "normal": "It sounds normal",
+    "anomalous": "An unusual sound",
+    "stopped": "The machine seems to have stopped",
+    "sensor_fault": "A fault of the microphone or recorder",
+    "too_short": "Too short to judge",
+    "error": "This sound cannot be judged",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`str` gives the text. A notebook shows the pictures and the sound too."""
+
+    row: Row
+    changes: list[Change]  # the main one first
+    model: Model = field(repr=False)
+    stretch: Stretch = field(repr=False)
+    comparison: Comparison | None = field(repr=False)  # None without usable sound
+    context: str = ""  # about the rest of a long file
+    anomalous_spans: list[tuple[float, float]] = field(default_factory=list)  # of a long file, in seconds
+
+    @property
+    def kind(self) -> str:
+        """Of the main change. Without one it is `none`, or the state where that is neither normal nor anomalous."""
+        if self.changes:
+            return self.changes[0].kind
+        return "none" if self.row.state in ("normal", "anomalous") else self.row.state
+
+    @property
+    def title(self) -> str:
+        return self.changes[0].title if self.changes and self.row.state == "anomalous" else _TITLES[self.row.state]
+
+    @property
+    def sentences(self) -> list[str]:
+        row, said = self.row, [change.text for change in self.changes]
+        if row.state == "normal":
+            return ["It sounds normal.", *(["This differs, but not enough to pass the threshold:"] * bool(said)), *said]
+        if row.state == "anomalous":
+            return said or ["It differs from normal in many small ways, and no single change stands out. Listen to it."]
+        return [f"{self.title}: {row.note}."]
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, [*self.sentences, self.context]))
+
+    @property
+    def place(self) -> str:
+        return f"{clock(self.stretch.start)} to {clock(self.stretch.end)}"
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON: the columns of `offkey score`, the words, and each change's figures."""
+        return asdict(self.row) | {
+            "time": self.row.time and self.row.time.isoformat(),
+            "kind": self.kind,
+            "title": self.title,
+            "text": self.text,
+            "changes": [asdict(change) for change in self.changes],
+            "anomalous_spans": [list(span) for span in self.anomalous_spans],
+        }
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Save the picture, as PNG, JPEG, SVG or PDF by the name's extension."""
+        from offkey.explanation.figure import draw
+
+        draw(self, Path(path))
+
+    def _repr_html_(self) -> str:
+        from offkey.explanation.cards import STYLE, card
+
+        return f'<style>{STYLE}</style><div class="offkey">{card(self)}</div>'

@@ -1,0 +1,34 @@
+"""The templates. Whatever goes into one is escaped, unless it is `Markup`."""
+
+import base64
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from offkey.explanation.changes import clock
+from offkey.model.summary import count, duration
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("offkey.explanation"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {"clock": clock, "counted": count, "duration": duration}
+
+
+def render(template: str, **values: Any) -> Markup:
+    return Markup(readable(_TEMPLATES.get_template(template).render(values)))
+
+
+def readable(text: str) -> str:
+    """Without the bytes of a file's name that are no text in any encoding."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
