@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -74,7 +74,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             return
         pool = ThreadPoolExecutor(CORES)
         try:
-            yield from in_order(partial(pool.submit, function), items, ahead=4 * CORES)
+            yield from in_order(lambda item: pool.submit(function, item), items, ahead=4 * CORES)
         finally:
             pool.shutdown(cancel_futures=True)
 

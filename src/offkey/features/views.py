@@ -41,11 +41,6 @@ def lines(segment: Segment) -> Floats:
     return decibels(_pooled(segment.power[:, segment.bins]), FLOOR).mean(axis=0)
 
 
-def mean(segment: Segment) -> Floats:
-    """The mean level in each mel band."""
-    return segment.log_mel.mean(axis=0)
-
-
 def floor(segment: Segment) -> Floats:
     """Each mel band's level in its quietest 2 to 30% of frames, where passing noise is absent."""
     ordered = segment.log_mel.T.copy()
@@ -86,8 +81,9 @@ def level(segment: Segment) -> Floats:
 
 
 VIEWS: dict[str, Callable[[Segment], Floats]] = {
-    view.__name__: view for view in (spectrum, lines, mean, floor, flux, peaks, rhythm, level)
+    view.__name__: view for view in (spectrum, lines, floor, flux, peaks, rhythm, level)
 } | pulses.DESCRIPTORS
+LEVEL_VIEWS = ("spectrum", "lines", "floor", "peaks", "level")  # a change of gain adds to each of their elements
 
 # Every model keeps these of its normal sound, whatever its method compares: states and explanations need them.
 DESCRIPTORS = ("spectrum", "peaks", "rhythm", "level", *pulses.DESCRIPTORS)

@@ -28,6 +28,7 @@ class Method(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     own_score: ClassVar[bool] = False  # whether a network's output is the score, in place of a distance
+    weights: ClassVar[Mapping[str, float]] = {}  # of the views that count for more than 1 when they are fused
 
     def views(self, segment: Segment) -> Views:
         """The views that need no training."""

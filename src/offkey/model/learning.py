@@ -42,7 +42,8 @@ def select(references: References, seconds: float, summary: Summary) -> tuple[Re
 def calibrated(method: Method, references: References, compared: Collection[str]) -> Detector:
     if method.own_score:
         return Detector.by_own_score(references)
-    return Detector.by_distance(references, sorted(compared), learned=list(method.networks()))
+    weights = {view: method.weights.get(view, 1.0) for view in sorted(compared)}
+    return Detector.by_distance(references, weights, learned=method.networks())
 
 
 def machine_record(

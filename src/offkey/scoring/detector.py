@@ -1,31 +1,29 @@
 """One machine's raw score, and its calibration on normal sound that was held out."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Mapping
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat
 
 from offkey.arrays import Flags, Floats, Integers
-from offkey.features.views import Views
+from offkey.features.segment import once
+from offkey.features.views import LEVEL_VIEWS, Views
 from offkey.parallel import single_threaded_blas
-from offkey.scoring.distance import Metric
+from offkey.scoring.distance import Neighbours
 from offkey.scoring.references import References
 from offkey.scoring.thresholds import Gamma, Tail
 
 BLOCKS = 8
 OWN_SCORE = "score"  # the view that holds a published method's own score
-
-_TEMPERATURE = 1.0
+GAIN_DRIFT_DB = 0.3  # an MP3 encoder alone changes the level this much
 
 
 class ViewScale(BaseModel, frozen=True, allow_inf_nan=False):
-    """What a view's distances are like for normal sound."""
+    """A view's distance counts as (distance - centre) / spread."""
 
     centre: float
     spread: PositiveFloat
-    reach: list[PositiveFloat]  # for each condition: how far apart its vectors lie, against the usual
 
 
 class Calibration(BaseModel, frozen=True, allow_inf_nan=False):
@@ -39,17 +37,17 @@ class Detector:
         self.references, self.calibration = references, calibration
 
     @classmethod
-    def by_distance(cls, references: References, views: Sequence[str], learned: Sequence[str]) -> Self:
-        """Compare `views`, of which the `learned` ones come from networks."""
+    def by_distance(cls, references: References, weights: Mapping[str, float], learned: Collection[str] = ()) -> Self:
+        """Compare the views that have `weights`, of which the `learned` ones come from networks."""
         scales, deviations = {}, []
-        for name in views:
-            with single_threaded_blas():
-                nearest = _held_out_distances(references.views[name], references)
+        for name, weight in weights.items():
+            distances = _held_out_distances(name, references)
             if name in learned:
-                nearest[references.seen] *= np.exp(_optimism(np.log(nearest.min(axis=1) + 1e-6), references))
-            scales[name], distances = _view_scale(nearest, references)
-            deviations.append((distances - scales[name].centre) / scales[name].spread)
-        threshold = Tail.fit(fuse(np.array(deviations))[references.typical], least_scale=0.3)
+                distances[references.seen] *= np.exp(_optimism(np.log(distances + 1e-6), references))
+            centre, spread = _centre_and_spread(distances[references.typical], references.views[name].shape[1])
+            scales[name] = ViewScale(centre=centre, spread=spread / weight)
+            deviations.append((distances - centre) / scales[name].spread)
+        threshold = Tail.fit(fuse(np.array(deviations))[references.typical], least_scale=0.4)
         return cls(references, Calibration(scales=scales, threshold=threshold))
 
     @classmethod
@@ -75,28 +73,26 @@ class Detector:
         if not self.calibration.scales:
             batch = self.references.batches[self.nearest(views["spectrum"])] if self.needs_spectrum else 0
             return float(views[OWN_SCORE][0]) - (self.calibration.offsets[batch] if batch else 0.0)
-        unsteadiness = np.sqrt((1 + 1 / min(share, 1)) / 2)  # an average over less sound strays farther by chance
+        unsteadiness = 1 / min(share, 1) ** 0.5  # an average over less sound strays farther by chance
         deviations = [
-            ((metric.distances(views[name][None])[0] / reach).min() / unsteadiness - scale.centre) / scale.spread
-            for name, scale, metric, reach in self._comparisons
+            (float(self._neighbours[name].distance(views[name])) / unsteadiness - scale.centre) / scale.spread
+            for name, scale in self.calibration.scales.items()
         ]
-        return float(fuse(np.array(deviations, float)))
+        return float(fuse(np.array(deviations)))
 
     def nearest(self, spectrum: Floats) -> int:
         """The row of the reference whose spectrum is most like this one."""
         return int(np.square(self.references.views["spectrum"] - spectrum).sum(axis=1).argmin())
 
-    @cached_property
-    def _comparisons(self) -> list[tuple[str, ViewScale, Metric, Floats]]:
-        return [
-            (name, scale, Metric(self.references.views[name]), np.array(scale.reach)[self.references.conditions])
-            for name, scale in self.calibration.scales.items()
-        ]
+    @once
+    def _neighbours(self) -> dict[str, Neighbours]:
+        with single_threaded_blas():
+            return {name: _neighbours(name, self.references.views[name]) for name in self.calibration.scales}
 
 
 def fuse(deviations: Floats) -> Floats:
     """A soft maximum over the first axis: one clear view is enough, and several faint ones add up."""
-    return _TEMPERATURE * (np.logaddexp.reduce(deviations / _TEMPERATURE, axis=0) - np.log(len(deviations)))
+    return np.logaddexp.reduce(deviations, axis=0) - np.log(len(deviations))
 
 
 def blocks(conditions: Integers) -> Integers:
@@ -113,16 +109,18 @@ def hidden_from_networks(conditions: Integers) -> Flags:
     return np.isin(blocks(conditions), (1, 6))
 
 
-def _held_out_distances(vectors: Floats, references: References) -> Floats:
-    """(rows, conditions): from each row to the nearest of each condition, leaving out the row's own block."""
-    block, conditions = blocks(references.conditions), references.conditions
-    nearest = np.full((len(vectors), conditions.max() + 1), np.inf)
-    for number in np.unique(block):
-        held, kept = block == number, block != number
-        distances = Metric(vectors[kept]).distances(vectors[held])
-        for condition in np.unique(conditions[kept]):
-            nearest[held, condition] = distances[:, conditions[kept] == condition].min(axis=1)
-    return nearest
+def _neighbours(view: str, normal: Floats) -> Neighbours:
+    return Neighbours(normal, drift=GAIN_DRIFT_DB if view in LEVEL_VIEWS else 0)
+
+
+def _held_out_distances(view: str, references: References) -> Floats:
+    """From each row to the nearest outside its own block."""
+    vectors, block = references.views[view], blocks(references.conditions)
+    distances = np.zeros(len(vectors))
+    with single_threaded_blas():
+        for number in np.unique(block):
+            distances[block == number] = _neighbours(view, vectors[block != number]).distance(vectors[block == number])
+    return distances
 
 
 def _optimism(values: Floats, references: References) -> float:
@@ -132,11 +130,10 @@ def _optimism(values: Floats, references: References) -> float:
     return max(0.0, float(np.median(unseen) - np.median(seen))) if len(seen) and len(unseen) else 0.0
 
 
-def _view_scale(nearest: Floats, references: References) -> tuple[ViewScale, Floats]:
-    """The scale, and each row's distance under it."""
-    reach = np.ones(nearest.shape[1])
-    distances = (nearest / reach).min(axis=1)
-    typical = distances[references.typical]
-    centre = float(np.median(typical))
-    spread = max(1.2533 * float(np.abs(typical - centre).mean()), 0.02)
-    return ViewScale(centre=centre, spread=spread, reach=reach.tolist()), distances
+def _centre_and_spread(distances: Floats, length: int) -> tuple[float, float]:
+    """Like a mean and a standard deviation, but a few faulty training clips move neither."""
+    centre = float(np.median(distances))
+    deviations = np.abs(distances - centre)
+    spread = 1.2533 * float(np.minimum(deviations, 8 * np.quantile(deviations, 0.75)).mean())
+    # Single numbers fill their line so densely that nearly all distances are zero.
+    return centre, max(spread, 0.2 if length == 1 else 0.01)

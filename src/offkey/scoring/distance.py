@@ -1,38 +1,55 @@
-"""How far a vector lies from each normal vector, measured in the ways that normal sound varies."""
+"""How far a vector lies from the nearest normal one, measured in the ways that normal sound varies."""
 
 import numpy as np
-from scipy import linalg
 
 from offkey.arrays import Floats
 
+_NEIGHBOURS = 2
+_WIDEST = 2.5  # the most that one vector's surroundings count as sparser, or denser, than the usual
 
-class Metric:
+
+class Neighbours:
     """The Mahalanobis distance under the normal vectors' covariance, shrunk toward its diagonal.
 
-    The covariance is never inverted as a (length, length) matrix where there are fewer vectors than that.
-    With X the scaled vectors and P = (X'X + ridge)^-1, it keeps XP, from which both x'Px and x'PX follow.
+    A distance counts for less where normal vectors are sparse, so three clips of a new condition are enough.
+    `drift` is a shift of all elements together that counts as ordinary variation even if training showed none.
     """
 
-    def __init__(self, normal: Floats) -> None:
+    def __init__(self, normal: Floats, drift: float = 0.0) -> None:
         count, length = normal.shape
         self._centre = normal.mean(axis=0)
         variances = normal.var(axis=0)
-        # Without the second term, an element that hardly varied in training would rule the distance.
-        self._gains = 1 / np.sqrt(variances + 0.1 * np.median(variances) + 1e-4 * variances.mean() + 1e-12)
-        self._normal = scaled = (normal - self._centre) * self._gains
+        # Without the other terms, an element that hardly varied in training would rule the distance.
+        self._gains = 1 / np.sqrt(variances + 0.1 * np.median(variances) + 1e-4 * variances.mean() + 1e-8)
         shrinkage = length / (length + 4 * count)
-        self._ridge = count * shrinkage / (1 - shrinkage) * max(float(np.square(scaled).mean()), 1e-6)
-        self._unit = count / (1 - shrinkage) / length  # makes the distance a root mean square of deviations
-        wide = scaled if count < length else scaled.T
-        products = wide @ wide.T
-        products[np.diag_indices_from(products)] += self._ridge
-        solved = linalg.cho_solve(linalg.cho_factor(products, check_finite=False), wide, check_finite=False)
-        self._solved = np.ascontiguousarray(solved if count < length else solved.T)
-        self._own = (self._solved * scaled).sum(axis=1)
+        weight = count / (1 - shrinkage)  # the covariance is (X'X + ridge) / weight
+        self._rows = rows = np.vstack([normal - self._centre, np.full(length, drift * weight**0.5, np.float32)])
+        rows *= self._gains
+        self._ridge = weight * shrinkage * max(float(np.square(rows[:-1]).mean()), 1e-6)
+        self._unit = weight / length  # makes a distance the root mean square of deviations
+        # With P the inverse of X'X + ridge, both x'Px and x'PX follow from XP, which is never larger than X.
+        self._solved = _solve(rows, self._ridge)
+        products = self._solved[:-1] @ rows[:-1].T
+        self._own = products.diagonal().copy()
+        self._sparseness = np.ones(count, np.float32)
+        if length > 1 and count > _NEIGHBOURS:  # on a line, gaps between neighbours are mere chance
+            squares = np.partition(self._own[:, None] + self._own - 2 * products, _NEIGHBOURS, axis=1)
+            gaps = np.sqrt(squares[:, : _NEIGHBOURS + 1].clip(0)).sum(axis=1) + 1e-9
+            self._sparseness = (gaps / np.median(gaps)).clip(1 / _WIDEST, _WIDEST)
 
-    def distances(self, vectors: Floats) -> Floats:
-        """(vectors, normal vectors)."""
+    def distance(self, vectors: Floats) -> Floats:
+        """For one vector, or for each of several."""
         scaled = (vectors - self._centre) * self._gains
         cross = scaled @ self._solved.T
-        own = (scaled * (scaled - cross @ self._normal)).sum(axis=1, keepdims=True) / self._ridge
-        return np.sqrt(np.maximum(own - 2 * cross + self._own, 0) * self._unit)
+        own = (scaled * (scaled - cross @ self._rows)).sum(axis=-1, keepdims=True) / self._ridge
+        squares = (own - 2 * cross[..., :-1] + self._own) / self._sparseness
+        return np.sqrt(np.maximum(squares.min(axis=-1), 0) * self._unit)
+
+
+def _solve(rows: Floats, ridge: float) -> Floats:
+    """X (X'X + ridge)^-1, which is also (XX' + ridge)^-1 X: whichever system is smaller."""
+    few = len(rows) < rows.shape[1]
+    wide = (rows if few else rows.T).astype(float)
+    inverse = np.linalg.inv(wide @ wide.T + ridge * np.eye(len(wide)))
+    solved = inverse @ wide
+    return np.ascontiguousarray(solved if few else solved.T, np.float32)

@@ -8,6 +8,9 @@ from scipy import special
 
 from offkey.arrays import Floats
 
+_TAIL_SCORES = 100
+_FAR_OUT = 5  # times the median excess
+
 
 class Tail(BaseModel, frozen=True, allow_inf_nan=False):
     """Fitted to held-out scores: above `start`, they thin out exponentially.
@@ -25,9 +28,12 @@ class Tail(BaseModel, frozen=True, allow_inf_nan=False):
     @classmethod
     def fit(cls, scores: Floats, least_scale: float) -> Self:
         ordered = np.sort(scores)
-        above = max(1, len(ordered) // 2)
+        above = min(len(ordered) // 2, _TAIL_SCORES)
         start = float(ordered[-above - 1])
-        scale = max(float(np.mean(ordered[-above:] - start)), least_scale)
+        excess = ordered[-above:] - start
+        # Scores far out are counted but not measured, since they may be of faulty training clips.
+        limit = _FAR_OUT * max(float(np.median(excess)), least_scale)
+        scale = max(float(np.minimum(excess, limit).sum() / np.count_nonzero(excess < limit)), least_scale)
         return cls(typical=float(np.median(ordered)), start=start, scale=scale, above=above, total=len(ordered))
 
     def at(self, rate: float) -> float:
