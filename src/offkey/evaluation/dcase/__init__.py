@@ -1,0 +1,1 @@
+"""The DCASE challenge's downloads, submissions and ground truth."""

@@ -1,0 +1,158 @@
+"""One run of a benchmark, which trains a model and scores its test clips, and the file that keeps its outcome."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from offkey.datasets.recording import Recording
+from offkey.errors import OffkeyError, UsageError
+from offkey.evaluation.dataset import Task
+from offkey.evaluation.evaluate import as_clips, file_rows
+from offkey.evaluation.results import Clip
+from offkey.evaluation.systems import System
+from offkey.files import replacing
+from offkey.methods.base import Method
+from offkey.methods.registry import METHODS
+from offkey.model.model import Model
+from offkey.model.training import train
+from offkey.parallel import ordered_map
+
+_LIBRARIES = ("offkey", "av", "numpy", "onnxruntime", "scipy", "soxr", "torch")
+_SOURCE_OF_SCORES = ("audio", "datasets", "features", "networks", "methods", "scoring", "model", "evaluation")
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a worker needs."""
+
+    system: System
+    recipes: dict[str, type[Method]]  # a worker has not seen `offkey.register`
+    task: Task
+    seed: int
+    device: str
+    data: str  # `data_digest` of the task
+
+    def key(self) -> str:
+        """It changes with anything that could change the outcome."""
+        system = self.system
+        parts = [system.method, system.recipe, system.configured().model_dump(exclude_unset=True)]
+        return _digest([*parts, self.task.machine_type, self.task.fold, self.seed, self.device, self.data, versions()])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    method: str
+    recipe: str
+    settings: dict[str, Any]
+    type: str
+    fold: int
+    seed: int
+    device: str
+    data: str
+    versions: dict[str, str]
+    train_seconds: float
+    score_seconds: float
+    notes: list[str]
+    problems: list[str]
+    clips: list[Clip]
+
+
+def perform(_shared: None, run: Run) -> Outcome | str:
+    """The outcome, or why there is none: one failed run must not end a night's benchmark."""
+    METHODS[run.system.method] = run.recipes
+    task, began = run.task, perf_counter()
+    try:
+        model = fit(run.system, task.train, run.seed, run.device)
+        trained = perf_counter()
+        rows = file_rows(model, task.test)
+    except UsageError:
+        raise
+    except OffkeyError as error:
+        return str(error)
+    clips, unscored, unreadable = as_clips(task.test, rows, task.machine_type, task.fold)
+    left_out, unread = training_findings(model)
+    return Outcome(
+        method=run.system.method,
+        recipe=run.system.recipe,
+        settings=model.manifest.settings,
+        type=task.machine_type,
+        fold=task.fold,
+        seed=run.seed,
+        device=run.device,
+        data=run.data,
+        versions=versions(),
+        train_seconds=trained - began,
+        score_seconds=perf_counter() - trained,
+        notes=left_out + unscored,
+        problems=unread + unreadable,
+        clips=clips,
+    )
+
+
+def fit(system: System, recordings: Sequence[Recording], seed: int, device: str) -> Model:
+    options: dict[str, Any] = {"recipe": system.recipe, "settings": system.settings, "seed": seed, "device": device}
+    return train(recordings, system.method, **options)
+
+
+def training_findings(model: Model) -> tuple[list[str], list[str]]:
+    """A line for each segment that training left out, and for each file that it could not read."""
+    left_out, unreadable = (model.summary.left_out, model.summary.unreadable) if model.summary else ([], [])
+    return [f"Did not train on {each}." for each in left_out], [f"Could not read {each}." for each in unreadable]
+
+
+def save(outcome: Outcome, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(asdict(outcome)), encoding="utf-8")
+
+
+def saved(path: Path) -> Outcome | None:
+    """None if the file is missing or damaged: the run is then done again."""
+    try:
+        return TypeAdapter(Outcome).validate_python(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def content_digests(recordings: Sequence[Recording]) -> dict[str, str]:
+    """By content, since copying and unpacking tools keep or set a file's time."""
+
+    def digest(file: str) -> str:
+        try:
+            with Path(file).open("rb") as opened:
+                return hashlib.file_digest(opened, "sha256").hexdigest()
+        except OSError:  # the run reports it
+            return ""
+
+    files = list({each.file for each in recordings})
+    return dict(zip(files, ordered_map(digest, files), strict=True))
+
+
+def data_digest(task: Task, contents: dict[str, str]) -> str:
+    def described(each: Recording) -> list[object]:
+        where = [each.path.name, contents[each.file], each.channel, each.start, each.end]
+        return [*where, each.machine, each.label, each.domain]
+
+    return _digest([[described(each) for each in part] for part in (task.train, task.test)])
+
+
+@cache
+def versions() -> dict[str, str]:
+    """`source` tells apart two states of the code that have the same version number."""
+    installed = {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+    package = Path(__file__).parents[1]
+    files = [file for folder in _SOURCE_OF_SCORES for file in sorted((package / folder).glob("*.py"))]
+    source = _digest([file.read_text(encoding="utf-8") for file in files])
+    return installed | {"python": platform.python_version(), "source": source}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
