@@ -1,4 +1,4 @@
-"""The steps that training and updating share: which references to keep, and the detector over them."""
+"""The steps that training and updating share: which references to keep, and their calibration."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ from offkey.methods.base import Method
 from offkey.model.manifest import Machine
 from offkey.model.summary import Finding, Summary, count
 from offkey.model.survey import Heard
-from offkey.scoring.detector import Calibration, Detector
+from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
 from offkey.scoring.outliers import FAR, remoteness
 from offkey.scoring.references import References, repeats, thin
 
@@ -39,11 +39,11 @@ def select(references: References, seconds: float, summary: Summary) -> tuple[Re
     return replace(references, typical=typical).take(rows[~repeated]), rows[~repeated]
 
 
-def calibrated(method: Method, references: References, compared: Collection[str]) -> Detector:
+def calibrate(method: Method, references: References, compared: Collection[str]) -> Calibration:
     if method.own_score:
-        return Detector.by_own_score(references)
+        return calibrate_own_score(references)
     weights = {view: method.weights.get(view, 1.0) for view in sorted(compared)}
-    return Detector.by_distance(references, weights, learned=method.networks())
+    return calibrate_distances(references, weights, learned=method.networks())
 
 
 def machine_record(

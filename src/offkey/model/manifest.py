@@ -8,7 +8,7 @@ from offkey.audio.segments import resample
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Channel
 from offkey.features.segment import Segment
-from offkey.scoring.detector import Calibration
+from offkey.scoring.calibration import Calibration
 
 FORMAT_VERSION = 1
 

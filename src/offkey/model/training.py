@@ -24,14 +24,15 @@ from offkey.methods.base import Method, Network
 from offkey.methods.graph import Graph
 from offkey.methods.registry import configure
 from offkey.model import manifest as limits
-from offkey.model.learning import calibrated, check_enough, describe, machine_record, select
+from offkey.model.learning import calibrate, check_enough, describe, machine_record, select
 from offkey.model.manifest import FrontEnd, Manifest
 from offkey.model.model import Model
 from offkey.model.summary import Summary
 from offkey.model.survey import Heard, as_references, normal_only, survey, usable
 from offkey.parallel import flat_map, ordered_map
 from offkey.progress import progress_bar
-from offkey.scoring.detector import OWN_SCORE, Calibration, Detector, hidden_from_networks
+from offkey.scoring.calibration import OWN_SCORE, Calibration, hidden_from_networks
+from offkey.scoring.detector import Detector
 from offkey.scoring.references import References
 from offkey.scoring.thresholds import Gamma
 
@@ -83,7 +84,7 @@ def train(
 
     def detector(pool: References) -> Detector:
         if recipe == "tuned":
-            return calibrated(chosen, pool, compared | set(graphs))
+            return Detector(pool, calibrate(chosen, pool, compared | set(graphs)))
         threshold = Gamma.fit(pool.views[OWN_SCORE][:, 0])
         return Detector(select(pool, front_end.seconds, Summary(1))[0], Calibration(threshold=threshold))
 

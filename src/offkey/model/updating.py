@@ -6,7 +6,7 @@ from offkey.datasets.machines import match_machines
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.methods.base import Classifier
-from offkey.model.learning import calibrated, check_enough, describe, machine_record, select
+from offkey.model.learning import calibrate, check_enough, describe, machine_record, select
 from offkey.model.model import Model
 from offkey.model.summary import Summary
 from offkey.model.survey import as_references, normal_only, survey, usable
@@ -38,7 +38,7 @@ def update(model: Model, found: Sequence[Recording]) -> Model:
             pool = as_references(segments)
         references[name], _ = select(pool, front_end.seconds, summary)
         check_enough(name, len(references[name]), summary)
-        calibration = calibrated(model.method, references[name], manifest.machines[0].calibration.scales).calibration
+        calibration = calibrate(model.method, references[name], manifest.machines[0].calibration.scales)
         describe(name, references[name], segments, summary)
         machines[name] = machine_record(name, segments, calibration, before=machines.get(name))
     updated = manifest.model_copy(update={"machines": list(machines.values())})

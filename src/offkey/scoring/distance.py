@@ -11,7 +11,7 @@ _WIDEST = 2.5  # the most that one vector's surroundings count as sparser, or de
 class Neighbours:
     """The Mahalanobis distance under the normal vectors' covariance, shrunk toward its diagonal.
 
-    A distance counts for less where normal vectors are sparse, so three clips of a new condition are enough.
+    A distance counts for less where normal vectors are sparse, as they are in a rare way of running.
     `drift` is a shift of all elements together that counts as ordinary variation even if training showed none.
     """
 
@@ -26,24 +26,22 @@ class Neighbours:
         self._rows = rows = np.vstack([normal - self._centre, np.full(length, drift * weight**0.5, np.float32)])
         rows *= self._gains
         self._ridge = weight * shrinkage * max(float(np.square(rows[:-1]).mean()), 1e-6)
-        self._unit = weight / length  # makes a distance the root mean square of deviations
         # With P the inverse of X'X + ridge, both x'Px and x'PX follow from XP, which is never larger than X.
         self._solved = _solve(rows, self._ridge)
         products = self._solved[:-1] @ rows[:-1].T
         self._own = products.diagonal().copy()
-        self._sparseness = np.ones(count, np.float32)
+        self._scales = np.full(count, weight / length, np.float32)  # makes a square the mean of squared deviations
         if length > 1 and count > _NEIGHBOURS:  # on a line, gaps between neighbours are mere chance
             squares = np.partition(self._own[:, None] + self._own - 2 * products, _NEIGHBOURS, axis=1)
             gaps = np.sqrt(squares[:, : _NEIGHBOURS + 1].clip(0)).sum(axis=1) + 1e-9
-            self._sparseness = (gaps / np.median(gaps)).clip(1 / _WIDEST, _WIDEST)
+            self._scales /= (gaps / np.median(gaps)).clip(1 / _WIDEST, _WIDEST)
 
-    def distance(self, vectors: Floats) -> Floats:
-        """For one vector, or for each of several."""
+    def squares(self, vectors: Floats) -> Floats:
+        """The squared distance to each normal vector: from one vector, or from each of several."""
         scaled = (vectors - self._centre) * self._gains
         cross = scaled @ self._solved.T
         own = (scaled * (scaled - cross @ self._rows)).sum(axis=-1, keepdims=True) / self._ridge
-        squares = (own - 2 * cross[..., :-1] + self._own) / self._sparseness
-        return np.sqrt(np.maximum(squares.min(axis=-1), 0) * self._unit)
+        return np.maximum(own - 2 * cross[..., :-1] + self._own, 0) * self._scales
 
 
 def _solve(rows: Floats, ridge: float) -> Floats:
