@@ -1,3 +1,79 @@
+"""`offkey explain` and `offkey report`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+import offkey
+from offkey.cli import options
+from offkey.cli.output import check_not_input, note, to_json, write_table
 
 app = typer.Typer()
+
+_NAMED_FAILURES = 10
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+@app.command(epilog="Example: offkey explain pump.offkey recordings/today/0300.wav -o change.png")
+def explain(
+    model: options.ModelPath,
+    file: Annotated[Path, Argument(metavar="FILE", help="One recording.")],
+    at: Annotated[
+        float | None, Option(metavar="SECONDS", help="The place to explain. Default: the worst segment.")
+    ] = None,
+    machine: options.MachineName = None,
+    channel: options.ChannelChoice = None,
+    form: Annotated[Format, Option("--format", case_sensitive=False, help="JSON adds the figures.")] = Format.text,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="PICTURE", help="Draw it as .png, .jpg, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Say what changed in a recording, and when."""
+    if output:
+        from offkey.explanation.figure import check_picture_path
+
+        check_not_input(output, [model, file])
+        check_picture_path(output)
+    explanation = offkey.explain(offkey.load(model), file, at=at, machine=machine, channel=channel)
+    if form == Format.json:
+        print(to_json(explanation.to_dict(), indent=2))
+    else:
+        row = explanation.row
+        print(f"{row.state}, score {row.score:.2f} (the threshold is 1), {explanation.place}")
+        print(*filter(None, [*explanation.sentences, explanation.context]), sep="\n")
+    if output:
+        explanation.draw(output)
+        note(f"Wrote {output}")
+    if explanation.unread:
+        raise typer.Exit(1)
+
+
+@app.command(epilog="Example: offkey report pump.offkey recordings/today -o report.html")
+def report(
+    model: options.ModelPath,
+    paths: options.Paths,
+    output: Annotated[Path, Option("-o", "--output", metavar="REPORT.html", help="Write to this file.")],
+    audio: Annotated[bool, Option(help="Include sound to listen to. Microphones also hear people.")] = True,
+    machine: options.MachineName = None,
+    channel: options.ChannelChoice = None,
+) -> None:
+    """Write one HTML file with each machine's verdict, its trend and its worst events."""
+    loaded = offkey.load(model)
+    recordings = loaded.recordings(paths, machine=machine, channel=channel)
+    check_not_input(output, [model, *paths, *(each.path for each in recordings)])
+    made = offkey.report(loaded, recordings, output, audio=audio)
+    write_table(("machine", "verdict", "why"), ((each.machine, each.label, each.text) for each in made.verdicts))
+    for row in made.unreadable[:_NAMED_FAILURES]:
+        note(f"Could not score {row.file}: {row.note}")
+    if len(made.unreadable) > _NAMED_FAILURES:
+        note(f"and {len(made.unreadable) - _NAMED_FAILURES:,} more")
+    note(f"Wrote {output}")
+    if made.unreadable:
+        raise typer.Exit(1)

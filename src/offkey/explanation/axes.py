@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -34,7 +34,7 @@ class Axis:
 
 def plain_axis(low: float, high: float, title: str, unit: float = 1.0, whole: bool = False) -> Axis:
     values = ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low / unit, high / unit)
-    return Axis(low, high, {value * unit: f"{value + 0:,.7g}" for value in values}, title)
+    return Axis(low, high, {value * unit: f"{value + 0.0:,.7g}" for value in values}, title)
 
 
 def seconds_axis(low: float, high: float, title: str = "{}") -> Axis:
@@ -43,16 +43,35 @@ def seconds_axis(low: float, high: float, title: str = "{}") -> Axis:
     return plain_axis(low, high, title.format(name), unit)
 
 
-def date_axis(low: float, high: float, zone: tzinfo | None) -> Axis:
-    """Over Unix times. Times that have no zone count as UTC, and are shown as they are."""
-    first, last = (datetime.fromtimestamp(each, zone or UTC) for each in (low, high))
+def _with_margins(seconds: Floats) -> tuple[float, float]:
+    first, last = float(seconds.min()), float(seconds.max())
+    margin = max(0.015 * (last - first), 5.0 if last - first < 10 else 0.0)
+    return first - margin, last + margin
+
+
+def sound_axis(seconds: Floats) -> Axis:
+    """For recordings whose times are unknown."""
+    low, high = _with_margins(seconds)
+    return seconds_axis(max(low, -0.015 * high), high, "{} of sound, in order")
+
+
+def date_axis(seconds: Floats, zone: tzinfo | None) -> Axis:
+    """Over the results of `unix_time`."""
+    low, high = _with_margins(seconds)
     locator = dates.AutoDateLocator(zone or UTC, minticks=2, maxticks=6)
-    values = locator.tick_values(first, last)  # type: ignore[arg-type]
-    labels = dates.ConciseDateFormatter(locator, zone or UTC).format_ticks(list(values))
-    days = dict.fromkeys(f"{each:%Y-%m-%d}" for each in (first, last))
-    title = " to ".join(days) + (f" ({first:%Z})" if zone else "")
-    times = [dates.num2date(value).timestamp() for value in values]
-    return Axis(low, high, dict(zip(times, labels, strict=True)), title)
+    values = locator.tick_values(*(datetime.fromtimestamp(each, zone or UTC) for each in (low, high)))
+    ticks = [dates.num2date(value, zone or UTC) for value in values]
+    day = "%b %Y" if all(each.day == 1 for each in ticks) and high - low > 45 * _DAY else "%d %b"
+    hour = "%H:%M:%S" if any(each.second for each in ticks) else "%H:%M"
+    labels = {each.timestamp(): f"{each:{day if each.time() == time() else hour}}" for each in ticks}
+    ends = [datetime.fromtimestamp(float(each), zone or UTC) for each in (seconds.min(), seconds.max())]
+    title = " to ".join(dict.fromkeys(f"{each:%Y-%m-%d}" for each in ends))
+    return Axis(low, high, labels, f"{title} ({ends[0]:%Z})" if zone else title)
+
+
+def unix_time(moment: datetime | float) -> float:
+    """A time that has no zone counts as UTC, and so is shown as it is."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if isinstance(moment, datetime) else moment
 
 
 def score_axis(scores: Floats, title: str = "score") -> Axis:
@@ -66,5 +85,5 @@ def frequency_axis(low: float, high: float) -> Axis:
     """Even at low frequencies, and by octaves above."""
     knee = high / 12
     marked: Sequence[int] = [step * 10**power for power in range(1, 6) for step in (1, 2, 5)]
-    labels = {float(each): f"{each // 1000}k" if each >= 1000 else str(each) for each in marked if each > 0.6 * knee}
+    labels = {float(each): f"{each // 1000}k" if each >= 1000 else str(each) for each in marked if each > 0.3 * knee}
     return Axis(low, high, labels, "Hz", lambda values: np.log1p(values / knee))

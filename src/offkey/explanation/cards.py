@@ -41,7 +41,7 @@ def card(explanation: Explanation, *, audio: bool = True, tag: str = "", remark:
         return render("card.html", heard=None, **words)
     example = find_example(explanation.model, explanation.row.machine, comparison.normal)
     segments = [comparison.segment, *(example[1:] if example else [])]
-    begins = next(((change.start or 0) - stretch.start - 1 for change in explanation.changes), 0.0)
+    begins = next((change.start - stretch.start - 1 for change in explanation.changes), 0.0)
     sounds = [data_uri("audio/mpeg", each) for each in listening.mp3s(segments, begins)] if audio else ["", ""]
     heard, normal, difference = pictures(comparison, example and example[1])
     return render(

@@ -12,15 +12,15 @@ class Change:
 
     kind: Kind
     title: str  # a few words
-    text: str  # a sentence
+    text: str  # a sentence or two
     decibels: float  # against the nearest normal sound,
     low_hz: float  # at these frequencies
     high_hz: float
     frequency_hz: float | None = None  # of a tone
     rate_hz: float | None = None  # of impacts, or of a rhythm
     speed_percent: float | None = None
-    start: float | None = None  # seconds into the file
-    end: float | None = None
+    start: float = 0.0  # seconds into the file
+    end: float = 0.0
 
 
 def hertz(value: float, digits: int = 2) -> str:

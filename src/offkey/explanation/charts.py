@@ -9,7 +9,7 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from offkey.arrays import Floats, Integers
-from offkey.explanation.axes import Axis, date_axis, score_axis, seconds_axis
+from offkey.explanation.axes import Axis, date_axis, score_axis, sound_axis, unix_time
 from offkey.explanation.pages import render
 
 _COLUMNS = 300  # a trend with more points shows each column's median and range
@@ -28,7 +28,7 @@ class Chart:
         return "M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in zip(across, down, strict=True)) + "h0"
 
     def dots(self, xs: Floats, ys: Floats) -> str:
-        return "".join(self.line([x], [y]) for x, y in zip(xs, ys, strict=True))
+        return self.line(xs, ys).replace(" ", "h0M") if len(xs) else ""
 
     def band(self, xs: Floats, lows: Floats, highs: Floats) -> str:
         return self.line(np.r_[xs, xs[::-1]], np.r_[highs, lows[::-1]]) + "z"
@@ -58,6 +58,7 @@ def trend_svg(
     height: int = 150,
     title: str = "Score over time",
     notes: Sequence[tuple[datetime | float, float, str]] = (),
+    axis: Axis | None = None,
 ) -> str:
     """Score against the threshold, in at most about 15 kB. It takes its looks from `cards.STYLE`.
 
@@ -65,7 +66,8 @@ def trend_svg(
     """
     if not len(times):
         return Markup('<p class="muted">No scores yet.</p>')
-    seconds, across = _time_axis(times)
+    seconds = np.array([unix_time(each) for each in times] if isinstance(times[0], datetime) else times, float)
+    across = axis or _time_axis(times[0], seconds)
     order = np.argsort(seconds, kind="stable")
     seconds, values = seconds[order], np.array(scores, float)[order]
     named = np.full(len(order), "") if states is None else np.asarray(states)[order]
@@ -75,23 +77,17 @@ def trend_svg(
     marks += _score_marks(chart, seconds[running], values[running])
     marks.append(("threshold", "threshold", chart.line([across.low, across.high], [1, 1])))
     description = f"{title}: {np.count_nonzero(values[running] > 1):,} of {running.sum():,} above the threshold"
-    return chart.svg(description, marks, height=height, notes=[(_unix(at), score, text) for at, score, text in notes])
+    return chart.svg(
+        description, marks, height=height, notes=[(unix_time(at), score, text) for at, score, text in notes]
+    )
 
 
-def _unix(time: datetime | float) -> float:
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if isinstance(time, datetime) else time
-
-
-def _time_axis(times: Sequence[datetime] | Sequence[float] | Floats) -> tuple[Floats, Axis]:
-    first = times[0]
-    seconds = np.array([_unix(each) for each in times] if isinstance(first, datetime) else times, float)
-    margin = max(0.01 * float(np.ptp(seconds)), 0.0 if np.ptp(seconds) >= 10 else 5.0)
-    low, high = float(seconds.min()) - margin, float(seconds.max()) + margin
+def _time_axis(first: datetime | float, seconds: Floats) -> Axis:
     if isinstance(first, datetime):
-        return seconds, date_axis(low, high, first.tzinfo)
-    if low > _UNIX_TIMES:
-        return seconds, date_axis(low, high, datetime.fromtimestamp(high, UTC).astimezone().tzinfo)
-    return seconds, seconds_axis(max(low, -0.01 * high), high, "{} of sound, in order")
+        return date_axis(seconds, first.tzinfo)
+    if first > _UNIX_TIMES:
+        return date_axis(seconds, datetime.fromtimestamp(seconds.max(), UTC).astimezone().tzinfo)
+    return sound_axis(seconds)
 
 
 def _columns(chart: Chart, seconds: Floats) -> Integers:

@@ -32,6 +32,7 @@ class Explanation:
     comparison: Comparison | None = field(repr=False)  # None without usable sound
     context: str = ""  # about the rest of a long file
     anomalous_spans: list[tuple[float, float]] = field(default_factory=list)  # of a long file, in seconds
+    unread: bool = False  # whether part of the file could not be scored
 
     @property
     def kind(self) -> str:
@@ -47,11 +48,16 @@ class Explanation:
     @property
     def sentences(self) -> list[str]:
         row, said = self.row, [change.text for change in self.changes]
+        if row.state not in ("normal", "anomalous"):
+            return [f"{self.title}: {row.note}."]
         if row.state == "normal":
-            return ["It sounds normal.", *(["This differs, but not enough to pass the threshold:"] * bool(said)), *said]
-        if row.state == "anomalous":
-            return said or ["It differs from normal in many small ways, and no single change stands out. Listen to it."]
-        return [f"{self.title}: {row.note}."]
+            said = [
+                "It sounds normal.",
+                *(["What follows is too slight to pass the threshold."] if said else []),
+                *said,
+            ]
+        said = said or ["It differs from normal in many small ways, and no single change stands out. Listen to it."]
+        return [*said, f"Note: {row.note}."] if row.note else said
 
     @property
     def text(self) -> str:

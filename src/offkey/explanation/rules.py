@@ -1,13 +1,53 @@
-"""Which changes a comparison shows."""
+"""Which changes to name, and in which order.
 
-from offkey.explanation.changes import Change, hertz, louder
+One cause leaves several traces: impacts also raise the noise, and a change of speed also makes new tones. So the
+most specific account comes first, and it takes the place of those that follow from it.
+"""
+
+from dataclasses import replace
+
+from offkey.explanation import spectral, temporal
+from offkey.explanation.changes import Change
 from offkey.explanation.comparison import Comparison
+from offkey.explanation.envelopes import EnvelopeSpectrum
+from offkey.explanation.speed import speed
+from offkey.explanation.timing import timed
+
+# Where the score found nothing, only a plain change counts. Where it did, a faint one is sought if there is no other.
+_CAUTIONS = {False: (1.4,), True: (1.0, 0.6)}
 
 
-def find_changes(comparison: Comparison, start: float, flagged: bool) -> list[Change]:
-    if not flagged:
-        return []
-    peak = abs(comparison.difference).argmax()
-    where, size = float(comparison.hertz[peak]), float(comparison.difference[peak])
-    text = f"The largest difference is at {hertz(where)}: {louder(size)} than normal."
-    return [Change("noise" if size > 0 else "quieter", f"A change at {hertz(where)}", text, size, where, where)]
+def find_changes(comparison: Comparison, flagged: bool) -> list[Change]:
+    """The main change first. Empty where nothing stands out from the normal variation."""
+    for caution in _CAUTIONS[flagged]:
+        if found := list(filter(None, _candidates(replace(comparison, caution=caution)))):
+            return [timed(change, comparison) for change in found]
+    return []
+
+
+def _candidates(comparison: Comparison) -> list[Change | None]:
+    envelope = EnvelopeSpectrum(comparison)
+    if moved := speed(comparison, envelope):
+        return [moved]
+    tone, gain = spectral.tone(comparison), spectral.level(comparison)
+    repetition = temporal.new_repetition(comparison, envelope, beside_tone=tone is not None)
+    if lost := temporal.lost_rhythm(comparison, envelope):
+        return [tone, lost]
+    if repetition and repetition.kind == "impacts":
+        return [repetition, tone if _apart(tone, repetition) else None, gain]
+    if repetition:
+        return [tone, gain, repetition] if gain and abs(gain.decibels) > 2.5 else [tone, repetition]
+    noise = gain or spectral.broad_change(comparison, 1)
+    if tone:
+        return spectral.by_surprise(tone, noise, comparison)
+    noise = noise or spectral.raised_floor(comparison)
+    if moments := temporal.loud_moments(comparison):
+        return [moments, noise if gain or _apart(noise, moments) else None]
+    if gain:
+        return [gain]
+    both = filter(None, [noise, spectral.broad_change(comparison, -1) or spectral.lost_tone(comparison)])
+    return sorted(both, key=lambda change: -abs(change.decibels))
+
+
+def _apart(first: Change | None, second: Change) -> bool:
+    return first is not None and (first.high_hz < 0.7 * second.low_hz or 0.7 * first.low_hz > second.high_hz)

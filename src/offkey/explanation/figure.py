@@ -1,0 +1,80 @@
+"""An explanation as one picture file."""
+
+import textwrap
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from offkey.datasets.reading import Stretch
+from offkey.errors import OffkeyError, UsageError
+from offkey.explanation.axes import Axis
+from offkey.explanation.comparison import Comparison
+from offkey.explanation.explanation import Explanation
+from offkey.explanation.normal import find_example
+from offkey.explanation.pages import readable
+from offkey.explanation.pictures import Picture, pictures
+from offkey.files import check_writable, replacing
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+
+
+def check_picture_path(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise UsageError(f"cannot draw {path}: a picture's name ends in one of {', '.join(_SUFFIXES)}")
+    check_writable(path)
+
+
+def draw(explanation: Explanation, path: Path) -> None:
+    check_picture_path(path)
+    comparison, stretch = explanation.comparison, explanation.stretch
+    if comparison is None:
+        raise OffkeyError(f"there is nothing to draw: {explanation.row.note}")
+    example = find_example(explanation.model, explanation.row.machine, comparison.normal)
+    heard, normal, difference = pictures(comparison, example[1] if example else None)
+    figure = Figure((12, 7.5), layout="constrained")
+    panels = figure.subplot_mosaic("www;hnd;sss", height_ratios=[0.9, 3, 2])
+    _write(panels["w"], explanation)
+    _show(panels["h"], heard, stretch, "This sound")
+    if example and normal:
+        _show(panels["n"], normal, example[0], "Nearest normal sound")
+    else:
+        panels["n"].text(0.5, 0.5, "The training recordings\ncannot be found as they were.", ha="center", color="0.4")
+        panels["n"].set_axis_off()
+    figure.colorbar(_show(panels["d"], difference, stretch, "Difference"), label="dB against normal")
+    _plot_spectra(panels["s"], comparison, heard.frequencies)
+    with replacing(path) as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # in users' names
+        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=110)
+
+
+def _write(axes: Axes, explanation: Explanation) -> None:
+    row, name = explanation.row, explanation.stretch.recording.path.name
+    source = readable(f"{row.machine[:40]}: {name[:80]}, {explanation.place}, score {row.score:.1f}")
+    axes.set_title(explanation.title, loc="left", fontsize=16, fontweight="bold")
+    lines = [source, *textwrap.wrap(explanation.text, 135, max_lines=4)]
+    axes.text(0, 1, "\n".join(lines), va="top", linespacing=1.5, parse_math=False, in_layout=False)
+    axes.set_axis_off()
+
+
+def _show(axes: Axes, picture: Picture, stretch: Stretch, title: str) -> AxesImage:
+    extent, (low, high) = (stretch.start, stretch.end, 0, 1), picture.limits
+    axes.set(title=title, xlabel="seconds", ylabel="Hz")
+    axes.set_yticks(*zip(*picture.frequencies.ticks, strict=True))
+    return axes.imshow(
+        picture.levels, picture.colours, aspect="auto", vmin=low, vmax=high, origin="lower", extent=extent
+    )
+
+
+def _plot_spectra(axes: Axes, comparison: Comparison, frequencies: Axis) -> None:
+    places = frequencies.place(comparison.hertz)
+    lowest, highest = np.min(comparison.peer_spectra, axis=0), np.max(comparison.peer_spectra, axis=0)
+    axes.fill_between(places, lowest, highest, color="#c9d6e2", label="range of similar normal sound")
+    axes.plot(places, comparison.expected, "--", color="#1f5f99", linewidth=1, label="nearest normal sound")
+    axes.plot(places, comparison.heard, color="#b3261e", linewidth=1.2, label="this sound")
+    axes.set(title="Level at each frequency", xlabel="Hz", ylabel="dB", xlim=(0, 1))
+    axes.set_xticks(*zip(*frequencies.ticks, strict=True))
+    axes.legend(frameon=False)
