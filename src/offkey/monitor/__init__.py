@@ -1,0 +1,1 @@
+"""Watching machines day and night: sources, alarm rules, history, notices and the dashboard."""

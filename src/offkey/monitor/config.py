@@ -1,0 +1,206 @@
+"""The settings in a monitor's TOML file."""
+
+import ipaddress
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from offkey.audio.streams import SCHEMES, is_stream, scheme, without_secrets
+from offkey.datasets.recording import Channel, parse_channel
+from offkey.errors import UsageError
+from offkey.explanation.pages import readable
+from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
+from offkey.monitor.units import DAY, HOUR, Bytes, Seconds
+
+Kind: TypeAlias = Literal["alarm", "warning", "sensor_fault", "no_data", "stopped"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+MAX_MACHINES = 1000
+SHORTEST_TOKEN = 16
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _text(value: object) -> str:
+    if type(value) not in (str, int) or not (text := str(value).strip()):
+        raise ValueError("needs some text, in quotes")
+    if _CONTROL.search(str(value)):
+        raise ValueError(r"holds a control character; write a Windows path in single quotes, as 'C:\new'")
+    return text
+
+
+def _path(value: object, info: ValidationInfo) -> Path:
+    text = _text(str(value) if isinstance(value, Path) else value)
+    if os.sep == "/":
+        if re.match(r"[a-zA-Z]:[\\/]|\\\\", text):
+            raise ValueError(f"{text} is a Windows path, and this computer does not run Windows")
+        text = text.replace("\\", "/")
+    home = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for a name such as "~old")
+    return Path((info.context or {}).get("folder", ""), home).absolute()
+
+
+def _channel(value: object) -> Channel:
+    try:
+        return parse_channel(str(value))
+    except UsageError as error:
+        raise ValueError(error) from None
+
+
+def _words(value: object) -> list[str]:
+    return [_text(each).lower() for each in (value if isinstance(value, list) else [value])]
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Place = Annotated[Path, BeforeValidator(_path)]
+Budget = Annotated[float, Field(ge=0.001, le=1000)]
+
+
+class Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _any_spelling(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        plain = {re.sub("[- ]", "_", key.strip().lower()): value for key, value in table.items()}
+        if len(plain) < len(table):
+            raise ValueError("a key is given twice, in different spellings")
+        return plain
+
+
+class Web(Section, frozen=True):
+    host: Text = "127.0.0.1"
+    port: int = Field(8750, ge=0, le=65535)
+    token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_TOKEN") or None, repr=False)
+    allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = []
+    public_url: Text | None = None
+    max_upload: Bytes = 100_000_000
+    max_upload_length: Seconds = 600
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"
+
+    @field_validator("public_url")
+    @classmethod
+    def _bare_address(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url := url.lower()):
+            raise ValueError('needs an address without a path, such as "https://sound.example.com"')
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Self:
+        if self.token and len(self.token) < SHORTEST_TOKEN:
+            raise ValueError(f"the token needs at least {SHORTEST_TOKEN} characters")
+        if not self.token and not self.on_loopback:
+            raise ValueError(f"other computers can reach {self.host}, so it needs a token: set token, or OFFKEY_TOKEN")
+        return self
+
+
+class Alarms(Section, frozen=True):
+    false_alarms_per_month: Budget = 1
+    alarm_after: Seconds = 90
+    clear_after: Seconds = 300
+
+
+class History(Section, frozen=True):
+    keep: Seconds = 400 * DAY
+    max_size: Bytes = Field(default=2_000_000_000, ge=1_000_000)
+    store_audio: bool = True
+
+
+class Mqtt(Section, frozen=True):
+    url: Text = Field(repr=False)
+    topic: Text = "offkey"
+    ca_file: Place | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _broker(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            if parts.scheme in ("mqtt", "mqtts") and parts.hostname and parts.port != 0 and "@" not in parts.path:
+                parts.hostname.encode("idna")
+                return url
+        except ValueError:
+            pass
+        raise ValueError("needs the form mqtt://user:password@host:1883, or mqtts://; write / ? # as %2F %3F %23")
+
+    @field_validator("topic")
+    @classmethod
+    def _no_wildcards(cls, topic: str) -> str:
+        if re.search(r"[+#]|^\$", topic) or not topic.strip("/") or len(topic) > 200:
+            raise ValueError("needs 1 to 200 characters, without +, # or a leading $")
+        return topic.rstrip("/")
+
+
+class Notify(Section, frozen=True):
+    url: Text = Field(repr=False)
+    events: Annotated[list[Kind], BeforeValidator(_words)] = list(KINDS)
+
+
+class Machine(Section, frozen=True):
+    name: Text = Field(max_length=100)
+    source: Path | str = Field(repr=False)  # a folder, or the address of a stream
+    model: Place | None = None
+    model_machine: Text | None = None
+    channel: Annotated[Channel, BeforeValidator(_channel)] | None = None
+    learn_for: Seconds = HOUR
+    segment: Annotated[Seconds, Field(ge=SHORTEST_SEGMENT, le=LONGEST_SEGMENT)] | None = None
+    settle: Seconds = 3
+    no_data_after: Seconds | None = None
+    false_alarms_per_month: Budget | None = None
+
+    @property
+    def shown_source(self) -> str:
+        return readable(without_secrets(str(self.source)))
+
+    @property
+    def longest_silence(self) -> float:
+        return self.no_data_after or (2 * HOUR if isinstance(self.source, Path) else 15)
+
+    @field_validator("name")
+    @classmethod
+    def _addressable(cls, name: str) -> str:
+        if {"", ".", ".."} & set(name.split("/")):
+            raise ValueError("cannot be part of a web address: choose a name that is more than dots and slashes")
+        return name
+
+    @field_validator("source", mode="plain")
+    @classmethod
+    def _folder_or_stream(cls, value: object, info: ValidationInfo) -> Path | str:
+        source = _text(value)
+        if scheme(source) not in (None, *SCHEMES):
+            raise ValueError(f"a stream's address starts with one of {', '.join(SCHEMES)}")
+        if is_stream(source):
+            return source
+        if re.search(r"..:.*@", source) or source.lower().startswith(tuple(f"{each}:" for each in SCHEMES)):
+            raise ValueError("a stream's address needs the form rtsp://user:password@host/path")
+        return _path(source, info)
+
+
+class Config(Section, frozen=True):
+    data_dir: Place = Field(default=Path("history"), validate_default=True)
+    web: Web = Field({}, validate_default=True)
+    alarms: Alarms = Alarms()
+    history: History = History()
+    mqtt: Mqtt | None = None
+    notify: list[Notify] = Field([], max_length=50)
+    machines: list[Machine] = Field(min_length=1, max_length=MAX_MACHINES)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = set()
+        for machine in self.machines:
+            if machine.name.casefold() in names:
+                raise ValueError(f"two machines are named {machine.name!r}")
+            names.add(machine.name.casefold())
+            if isinstance(machine.source, Path) and self.data_dir.resolve().is_relative_to(machine.source.resolve()):
+                raise ValueError(f"data_dir lies in the folder that {machine.name!r} watches: move one of them")
+        return self

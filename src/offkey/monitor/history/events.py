@@ -1,0 +1,100 @@
+"""Events: the times during which something was the matter with a machine, and what people did about them."""
+
+import json
+import sqlite3
+import time
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from offkey.monitor.config import Kind
+from offkey.monitor.history.database import Database
+from offkey.monitor.history.scores import as_time
+
+Change: TypeAlias = Literal[
+    "began", "escalated", "ended", "acknowledged", "shelved", "unshelved", "marked_normal", "undone"
+]
+
+_TIMES = ("began", "ended", "acknowledged", "shelved_until", "marked_normal")
+
+
+class Event(BaseModel):
+    id: int
+    machine: str
+    kind: Kind = Field(description="A warning that becomes an alarm stays the same event.")
+    began: datetime
+    ended: datetime | None = Field(description="Null while it is open.")
+    file: str | None = Field(description="The recording that raised it.")
+    start: float | None = Field(description="Seconds into that recording.")
+    peak: float | None = Field(description="Its highest score.")
+    text: str
+    explanation: dict[str, Any] | None
+    acknowledged: datetime | None
+    shelved_until: datetime | None
+    marked_normal: datetime | None
+
+    @property
+    def is_anomaly(self) -> bool:
+        return self.kind in ("warning", "alarm")
+
+
+def _event(row: sqlite3.Row) -> Event:
+    times = {name: as_time(row[name]) for name in _TIMES}
+    return Event(**{**row, **times, "machine": row["name"], "explanation": json.loads(row["explanation"] or "null")})
+
+
+def _select(database: Database, condition: str, *values: Any) -> list[Event]:
+    query = f"SELECT events.*, name FROM events JOIN machines ON machines.id = machine WHERE {condition}"
+    return [_event(row) for row in database.rows(query, *values)]
+
+
+def get(database: Database, event: int) -> Event | None:
+    return next(iter(_select(database, "events.id = ?", event)), None)
+
+
+def latest(
+    database: Database, machine: int | None = None, *, only_open: bool = False, limit: int = -1, before: int = 2**62
+) -> list[Event]:
+    """The newest first."""
+    conditions = f"{'machine = ?' if machine else '? IS NULL'} {'AND ended IS NULL' * only_open}"
+    order = "+events.id" if only_open else "events.id"  # the plus makes SQLite use the small index of open events
+    return _select(database, f"{conditions} AND {order} < ? ORDER BY {order} DESC LIMIT ?", machine, before, limit)
+
+
+def open_id(database: Database, machine: int, kind: Kind) -> int | None:
+    event: int | None = database.value(
+        "SELECT id FROM events WHERE machine = ? AND kind = ? AND ended IS NULL", machine, kind
+    )
+    return event
+
+
+def shelved_until(database: Database, machine: int, kind: Kind) -> float | None:
+    """A shelf covers the machine's later events of the same kind too, or one that comes and goes would escape it."""
+    query = "SELECT max(shelved_until) FROM events WHERE machine = ? AND kind = ? AND shelved_until > ?"
+    until: float | None = database.value(query, machine, kind, time.time())
+    return until
+
+
+def past_their_shelf(database: Database) -> list[int]:
+    return [row[0] for row in database.rows("SELECT id FROM events WHERE shelved_until <= ?", time.time())]
+
+
+def undrawn(database: Database) -> list[tuple[int, str]]:
+    """The events that wait for their cards, and their machines."""
+    rows = database.rows("SELECT events.id, name FROM events JOIN machines ON machines.id = machine WHERE drawn = 0")
+    return [(event, machine) for event, machine in rows]
+
+
+def card(database: Database, event: int) -> str:
+    return bytes(database.value("SELECT html FROM cards WHERE event = ?", event) or b"").decode()
+
+
+def update(database: Database, event: int, **columns: Any) -> None:
+    settings = ", ".join(f"{name} = ?" for name in columns)
+    database.change(f"UPDATE events SET stored = ?, {settings} WHERE id = ?", time.time(), *columns.values(), event)
+
+
+def changes(database: Database, event: int) -> list[tuple[datetime | None, Change]]:
+    rows = database.rows("SELECT time, change FROM changes WHERE event = ? ORDER BY rowid", event)
+    return [(as_time(when), change) for when, change in rows]

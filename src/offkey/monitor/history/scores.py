@@ -1,0 +1,93 @@
+"""Each segment's score, and trends over any span."""
+
+import time
+from datetime import UTC, datetime
+from math import ceil
+
+from pydantic import BaseModel, Field
+
+from offkey.model.rows import Row
+from offkey.monitor.history.database import Database
+from offkey.monitor.status import MachineState
+from offkey.monitor.units import DAY, HOUR
+from offkey.scoring.states import State
+
+TREND_POINTS = 360
+
+
+class Score(BaseModel):
+    id: int
+    time: datetime
+    file: str | None = Field(description="Below the watched folder; null for a stream.")
+    start: float | None = Field(description="Seconds into the file, or since the stream was opened.")
+    score: float | None = Field(description="0 is typical and 1 is the threshold.")
+    level: float | None = Field(description="dBFS.")
+    state: State
+    note: str
+
+
+class TrendPoint(BaseModel):
+    time: datetime
+    lowest: float
+    mean: float
+    highest: float
+    segments: int
+
+
+class StateChange(BaseModel):
+    time: datetime
+    state: MachineState
+
+
+def as_time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def add(database: Database, machine: int, row: Row, when: float, level: float | None, file: int | None) -> None:
+    now = round(time.time())
+    columns = {"start": row.start, "score": row.score, "state": row.state, "note": row.note}
+    database.insert("scores", machine=machine, stored=now, time=round(when, 6), file=file, level=level, **columns)
+    if row.state in ("normal", "anomalous"):
+        database.change(
+            """INSERT INTO hours VALUES (?1, ?2, ?3, 1, ?4, ?4, ?4) ON CONFLICT (machine, time) DO UPDATE SET
+            stored = excluded.stored, segments = segments + 1, total = total + excluded.total,
+            lowest = min(lowest, excluded.lowest), highest = max(highest, excluded.highest)""",
+            *(machine, int(when // HOUR * HOUR), now, row.score),
+        )
+
+
+def latest(database: Database, machine: int, limit: int, before: float | None = None) -> list[Score]:
+    """The newest first."""
+    rows = database.rows(
+        """SELECT scores.*, files.name FROM scores LEFT JOIN files ON files.id = scores.file
+        WHERE scores.machine = ? AND time < ? ORDER BY time DESC, scores.id DESC LIMIT ?""",
+        *(machine, float("inf") if before is None else before, limit),
+    )
+    return [Score(**{**row, "time": as_time(row["time"]), "file": row["name"]}) for row in rows]
+
+
+def states(database: Database, machine: int, limit: int) -> list[StateChange]:
+    """The newest first."""
+    rows = database.rows("SELECT time, state FROM states WHERE machine = ? ORDER BY rowid DESC LIMIT ?", machine, limit)
+    return [StateChange(time=datetime.fromtimestamp(when, UTC), state=state) for when, state in rows]
+
+
+def trend(database: Database, machine: int, end: float, span: float) -> list[TrendPoint]:
+    """The running machine's scores in about `TREND_POINTS` even steps. Steps without any are left out."""
+    window = (machine, end - span, end + 0.001)
+    within = "machine = ? AND time > ? AND time < ?"
+
+    def covered(table: str) -> float:
+        return end - float(database.value(f"SELECT min(time) FROM {table} WHERE {within}", *window) or end)
+
+    if span > DAY and (length := covered("hours")) > DAY:
+        step: float = ceil(length / TREND_POINTS / HOUR) * HOUR
+        source = "min(lowest), sum(total) / sum(segments), max(highest), sum(segments) FROM hours WHERE"
+    else:
+        step = max(covered("scores") / TREND_POINTS, 0.001)
+        source = "min(score), avg(score), max(score), count(*) FROM scores WHERE state IN ('normal', 'anomalous') AND"
+    query = f"SELECT min(time), {source} {within} GROUP BY CAST(time / ? AS INTEGER) ORDER BY 1"
+    return [
+        TrendPoint(time=datetime.fromtimestamp(when, UTC), lowest=low, mean=mean, highest=high, segments=segments)
+        for when, low, mean, high, segments in database.rows(query, *window, step)
+    ]

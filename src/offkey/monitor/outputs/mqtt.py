@@ -1,0 +1,107 @@
+"""MQTT: each machine's retained state, its events, and a last will that says when the monitor is gone."""
+
+import re
+import secrets
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from offkey.audio.streams import without_secrets
+from offkey.errors import UsageError
+from offkey.monitor.config import Mqtt
+from offkey.monitor.history.outbox import Notice
+from offkey.monitor.outputs.courier import Undelivered
+
+_KEEPALIVE, _TIMEOUT = 20, 10  # seconds
+_UNREACHABLE = "cannot connect to the broker"
+
+
+def topic_level(name: str) -> str:
+    """A name as one level of a topic. Brokers drop a client that sends unprintable characters."""
+    return "".join(
+        quote(each, safe="") if re.match("[/+#%]", each) or not each.isprintable() else each for each in name
+    )
+
+
+class Broker:
+    key = "mqtt"
+    longest_pause = 2.0
+
+    def __init__(self, settings: Mqtt, client_id: str | None = None) -> None:
+        """With a lasting `client_id` it speaks for the monitor, and takes the place of a connection left by a crash."""
+        self.name, self.problem = without_secrets(settings.url), _UNREACHABLE
+        self._topic, self._address = settings.topic, urlsplit(settings.url)
+        self._status_topic = client_id and f"{settings.topic}/status"
+        self._connected = threading.Event()
+        self._retained: dict[str, str] = {}
+        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id or f"offkey{secrets.token_hex(8)}")
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.reconnect_delay_set(1, 10)
+        client.max_queued_messages_set(5000)  # by default, paho queues without limit
+        if self._address.username:
+            client.username_pw_set(unquote(self._address.username), unquote(self._address.password or "") or None)
+        if self._address.scheme == "mqtts":
+            try:
+                client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+            except OSError as error:
+                raise UsageError(f"cannot use {settings.ca_file} as ca_file: {error.strerror}") from error
+        if self._status_topic:
+            client.will_set(self._status_topic, "offline", qos=1, retain=True)
+
+    def start(self) -> None:
+        port = self._address.port or (8883 if self._address.scheme == "mqtts" else 1883)
+        self._client.connect_async(self._address.hostname or "", port, _KEEPALIVE)
+        self._client.loop_start()  # which also keeps trying a broker that is down at first
+
+    def stop(self) -> None:
+        if self._status_topic and self._connected.is_set():
+            with suppress(RuntimeError, ValueError):  # a clean disconnection sends no will
+                self._client.publish(self._status_topic, "offline", qos=1, retain=True).wait_for_publish(2)
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        if reason.is_failure:
+            self.problem = f"the broker refused the connection: {reason}"
+            return
+        self.problem, self._retained = "", {}  # a broker that was restarted may have forgotten them
+        if self._status_topic:
+            client.publish(self._status_topic, "online", qos=1, retain=True)
+        self._connected.set()
+
+    def _on_disconnect(self, *_: Any) -> None:
+        self._connected.clear()
+        self.problem = self.problem or _UNREACHABLE
+
+    def wait_until_connected(self, seconds: float) -> bool:
+        return self._connected.wait(seconds)
+
+    def wants(self, notice: Notice) -> bool:
+        return True
+
+    def send(self, notice: Notice) -> None:
+        # Without a connection paho would queue it, in memory only, and once more with every attempt.
+        if not self.wait_until_connected(2):
+            raise Undelivered(self.problem)
+        topic = f"{self._topic}/{topic_level(notice.machine or 'monitor')}/event"
+        with suppress(RuntimeError, ValueError):
+            receipt = self._client.publish(topic, notice.model_dump_json(), qos=1)
+            receipt.wait_for_publish(_TIMEOUT)  # which returns quietly when the time is up
+            if receipt.is_published():
+                return
+        raise Undelivered("the broker did not confirm a notice")
+
+    def retain(self, states: Mapping[str, str]) -> None:
+        """Publish each machine's state, where it has changed."""
+        retained = self._retained
+        for machine, state in states.items():
+            if self._connected.is_set() and retained.get(machine) != state:
+                topic = f"{self._topic}/{topic_level(machine)}/state"
+                if not self._client.publish(topic, state, qos=1, retain=True).rc:
+                    retained[machine] = state

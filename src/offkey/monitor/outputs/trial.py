@@ -1,0 +1,32 @@
+"""A test alarm, sent straight to each output. It needs no history, so a monitor may be running meanwhile."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from offkey.errors import UsageError
+from offkey.monitor.config import Config
+from offkey.monitor.history.outbox import Notice
+from offkey.monitor.outputs.courier import Output, Undelivered
+from offkey.monitor.outputs.mqtt import Broker
+from offkey.monitor.outputs.people import People
+
+NO_OUTPUTS = "there is nowhere to send it: add an [mqtt] or a [[notify]] section"
+
+
+def send_test_alarm(config: Config) -> Iterator[tuple[str, str]]:
+    """Each output's name, and its problem or nothing."""
+    outputs: list[Output] = [People(each, number) for number, each in enumerate(config.notify, 1)]
+    with ExitStack() as stack:
+        if config.mqtt:
+            outputs.append(broker := Broker(config.mqtt))
+            broker.start()
+            stack.callback(broker.stop)
+            broker.wait_until_connected(8)
+        if not outputs:
+            raise UsageError(NO_OUTPUTS)
+        for output in outputs:
+            try:
+                output.send(Notice.test())
+                yield output.name, ""
+            except Undelivered as error:
+                yield output.name, str(error)

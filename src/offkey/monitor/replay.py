@@ -1,0 +1,98 @@
+"""The events that past recordings would have raised: the monitor's own path, with a scratch history and no outputs."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache, partial
+from pathlib import Path
+
+from offkey.datasets.discover import find_recordings
+from offkey.datasets.machines import match_machines
+from offkey.datasets.reading import Stretch, read_stretches
+from offkey.datasets.recording import Channel, Recording
+from offkey.explanation.pages import readable
+from offkey.model.model import Model
+from offkey.model.rows import Row
+from offkey.monitor.config import Config
+from offkey.monitor.history.database import FILE_NAME, Database
+from offkey.monitor.history.outbox import Outbox
+from offkey.monitor.models import Versions, load_with_checksum
+from offkey.monitor.sources.arrivals import order
+from offkey.monitor.sources.pieces import Piece, pieces
+from offkey.monitor.watch import Judge, Watch
+from offkey.parallel import ordered_map
+from offkey.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class Change:
+    machine: str
+    state: str  # the kind of event
+    change: str
+    after: float  # seconds of this machine's sound
+    time: datetime | None
+    file: str | None
+    start: float | None
+    text: str
+
+
+class Replay:
+    """Iterate over it for the changes. The totals are whole after that."""
+
+    def __init__(
+        self, config: Config, paths: Sequence[Path], machine: str | None = None, channel: Channel | str | None = None
+    ) -> None:
+        found = find_recordings(paths, machine=machine, channel=channel)
+        self.recordings = match_machines(found, [each.name for each in config.machines])
+        self.seconds = self.seconds_learning = 0.0
+        self.unreadable = 0
+        self._config = config
+
+    def __iter__(self) -> Iterator[Change]:
+        loader = cache(load_with_checksum)
+        for settings in self._config.machines:
+            own = [each for each in self.recordings if each.machine == settings.name]
+            if not own:
+                continue
+            model = self._model_in_use(Versions(settings, self._config.data_dir / "models", loader))
+            with tempfile.TemporaryDirectory() as scratch, closing(Database(None)) as database:
+                config = self._config.model_copy(update={"data_dir": Path(scratch)})
+                watch = Watch(
+                    settings, config, database, Outbox(database, {}), Versions(settings, Path(scratch), loader), model
+                )
+                yield from self._play(watch, sorted(own, key=lambda each: order(each.path)))
+
+    def _model_in_use(self, versions: Versions) -> Model | None:
+        if not (path := self._config.data_dir / FILE_NAME).exists():
+            return versions.configured
+        with closing(Database(path, read_only=True)) as history:
+            return versions.load([] if history.is_new else versions.latest(history))
+
+    def _play(self, watch: Watch, recordings: list[Recording]) -> Iterator[Change]:
+        after = 0.0
+        for piece, scored in ordered_map(partial(_scored, watch), _pieces(watch, recordings)):
+            stretch = piece.stretch if isinstance(piece.stretch, Stretch) else None
+            self.unreadable += stretch is None
+            self.seconds_learning += piece.seconds * (watch.status.learned is not None)
+            watch.hear(piece, scored)
+            self.seconds, after = self.seconds + piece.seconds, after + piece.seconds
+            when, start = (stretch.time, stretch.start) if stretch else (None, None)
+            for notice in watch.journal.told:
+                text = "" if notice.change == "ended" else notice.text
+                yield Change(watch.name, notice.kind, notice.change, after, when, piece.file, start, text)
+                if notice.change == "ended":  # nobody will listen to them
+                    watch.database.change("DELETE FROM clips WHERE event = ?", notice.event and notice.event.id)
+
+
+def _pieces(watch: Watch, recordings: list[Recording]) -> Iterator[Piece]:
+    with progress_bar(f"Replaying {watch.name}", len(recordings)) as advance:
+        for recording in recordings:
+            chosen = replace(recording, channel=watch.channel) if recording.channel is None else recording
+            yield from pieces(read_stretches(chosen, watch.segment_seconds), readable(recording.file), recording.start)
+            advance()
+
+
+def _scored(watch: Watch, piece: Piece) -> tuple[Piece, tuple[Judge, Row] | None]:
+    return piece, watch.score(piece)

@@ -1,0 +1,76 @@
+"""Running the monitor and its dashboard until Ctrl-C or SIGTERM."""
+
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+
+from offkey.errors import OffkeyError
+from offkey.model.summary import count
+from offkey.monitor.config import Config, Web
+from offkey.monitor.fleet import Fleet, open_fleet
+from offkey.monitor.web.app import make_app
+
+log = logging.getLogger("offkey.monitor")
+
+
+class _OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        """A file's name must not steer the terminal, or pass for a line of the log."""
+        return "".join(each if each.isprintable() else " " for each in super().formatMessage(record))
+
+
+def run(config: Config, start: Callable[[Fleet], None] = Fleet.start) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    asked: list[int] = []  # not an Event, whose lock the interrupted thread may hold
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda number, _: asked.append(number))
+    with open_fleet(config) as fleet, serving(fleet) as address:
+        start(fleet)
+        log.info("Watching %s. The dashboard is at %s", count(len(fleet.watches), "machine"), address)
+        while not asked:
+            fleet.workers.stopping.wait(0.2)
+    log.info("Stopped.")
+
+
+@contextmanager
+def serving(fleet: Fleet) -> Iterator[str]:
+    """Give the dashboard's address."""
+    web = fleet.config.web
+    with _listener(web) as listener:
+        # No access log: a token can be typed into an address.
+        settings = uvicorn.Config(
+            make_app(fleet), log_config=None, access_log=False, ws="none", lifespan="off", timeout_graceful_shutdown=3
+        )
+        server = uvicorn.Server(settings)
+        # Outside the main thread uvicorn leaves signals alone. In it, it would raise them again before we had closed.
+        thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+        thread.start()
+        host = (
+            socket.gethostname() if web.host in ("0.0.0.0", "::") else f"[{web.host}]" if ":" in web.host else web.host
+        )
+        try:
+            yield f"http://{host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join(10)
+
+
+def _listener(web: Web) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (web.host, web.port), family=socket.AF_INET6 if ":" in web.host else socket.AF_INET
+        )
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise OffkeyError(f"cannot listen on {web.host}, port {web.port}: {cause}") from error
+    with suppress(OSError):  # connections inherit this; without it, each answer waits 40 ms for an acknowledgement
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,159 @@
+"""The JSON API."""
+
+import io
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response, UploadFile
+from pydantic import BaseModel, Field, WithJsonSchema
+from scipy.io import wavfile
+
+from offkey.explanation.pages import readable
+from offkey.model.rows import Row
+from offkey.monitor import actions
+from offkey.monitor.fleet import Fleet
+from offkey.monitor.history import clips, events, scores
+from offkey.monitor.history.events import Event
+from offkey.monitor.history.outbox import Notice
+from offkey.monitor.history.scores import Score, StateChange, TrendPoint
+from offkey.monitor.outputs.trial import NO_OUTPUTS
+from offkey.monitor.overview import Overview
+from offkey.monitor.units import YEAR, Seconds
+from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch, watch_named
+from offkey.monitor.web.upload import score_upload
+
+router = APIRouter(prefix="/api")
+
+Limit = Annotated[int, Query(ge=1, le=10_000)]
+Duration = Annotated[Seconds, WithJsonSchema({"type": "string", "examples": ["8h"]})]
+
+
+class Shelf(BaseModel, extra="forbid"):
+    duration: Duration = Field(le=YEAR)
+
+
+@router.get("/machines", tags=["machines"])
+async def list_machines(fleet: TheFleet) -> list[Overview]:
+    """The worst first."""
+    return fleet.overviews()
+
+
+@router.get("/machines/{name:path}/scores", tags=["machines"])
+def list_scores(watch: TheWatch, limit: Limit = 1000, before: datetime | None = None) -> list[Score]:
+    """The newest first. For the next page, give the last one's `time` as `before`."""
+    return scores.latest(watch.database, watch.id, limit, _seconds(before) if before else None)
+
+
+def _seconds(time: datetime) -> float:
+    if not 1971 <= time.year < 3000:
+        raise HTTPException(422, "the time must lie between the years 1971 and 3000")
+    return time.timestamp()
+
+
+@router.get("/machines/{name:path}/trend", tags=["machines"])
+def get_trend(watch: TheWatch, span: Annotated[Duration, Query()]) -> list[TrendPoint]:
+    """The running machine's scores over `span`, up to its latest sound, in about 360 steps."""
+    return scores.trend(watch.database, watch.id, watch.status.time or 0, span)
+
+
+@router.get("/machines/{name:path}/states", tags=["machines"])
+def list_states(watch: TheWatch, limit: Limit = 100) -> list[StateChange]:
+    """Each change of state, the newest first."""
+    return scores.states(watch.database, watch.id, limit)
+
+
+@router.post("/machines/{name:path}/score", tags=["machines"])
+def score_file(fleet: TheFleet, watch: TheWatch, file: UploadFile) -> list[Row]:
+    """Score a recording with the machine's model. This stores nothing and raises no event."""
+    return score_upload(watch, file.file, readable(file.filename or "upload"), fleet.config.web.max_upload_length)
+
+
+@router.post("/machines/{name:path}/relearn", tags=["machines"])
+def learn_again(fleet: TheFleet, watch: TheWatch) -> Overview:
+    """Learn the machine afresh from the sound that comes next. The earlier model is kept."""
+    actions.relearn(watch)
+    return fleet.overview(watch.name)
+
+
+@router.post("/machines/{name:path}/revert", tags=["machines"])
+def use_earlier_model(fleet: TheFleet, watch: TheWatch) -> Overview:
+    """Undo the latest change of model, or give up learning again."""
+    actions.revert(watch)
+    return fleet.overview(watch.name)
+
+
+@router.get("/machines/{name:path}", tags=["machines"])  # after the others, since a name may hold a slash
+async def get_machine(fleet: TheFleet, watch: TheWatch) -> Overview:
+    return fleet.overview(watch.name)
+
+
+@router.get("/events", tags=["events"])
+def list_events(
+    fleet: TheFleet,
+    machine: str | None = None,
+    only_open: Annotated[bool, Query(alias="open")] = False,
+    limit: Limit = 100,
+    before: Annotated[int, Query(ge=0, le=LARGEST_ID)] = LARGEST_ID,
+) -> list[Event]:
+    """The newest first. For the next page, give the last one's `id` as `before`."""
+    number = None if machine is None else watch_named(fleet, machine).id
+    return events.latest(fleet.database, number, only_open=only_open, limit=limit, before=before)
+
+
+@router.get("/events/{number}", tags=["events"])
+def get_event(event: TheEvent) -> Event:
+    return event
+
+
+@router.get("/events/{number}/audio", tags=["events"], response_class=Response)
+def get_audio(fleet: TheFleet, event: TheEvent) -> Response:
+    """The segment that raised it, as WAV."""
+    stretch = clips.lead(fleet.database, event.id, event.machine) if fleet.config.history.store_audio else None
+    if stretch is None:
+        raise HTTPException(404, "no audio is kept for this event")
+    wavfile.write(wav := io.BytesIO(), stretch.sample_rate, stretch.samples)
+    return Response(wav.getvalue(), media_type="audio/wav")
+
+
+def _acted(fleet: Fleet, event: Event, action: Callable[..., None], **options: Any) -> Event:
+    action(watch_named(fleet, event.machine), event.id, **options)
+    return events.get(fleet.database, event.id) or event
+
+
+@router.post("/events/{number}/acknowledge", tags=["events"])
+def acknowledge(fleet: TheFleet, event: TheEvent) -> Event:
+    """Record that someone has seen it. It stays open until the sound is normal."""
+    return _acted(fleet, event, actions.acknowledge)
+
+
+@router.post("/events/{number}/shelve", tags=["events"])
+def shelve(fleet: TheFleet, event: TheEvent, shelf: Shelf) -> Event:
+    """Send no notices about this kind of event on this machine for a while."""
+    return _acted(fleet, event, actions.shelve, seconds=shelf.duration)
+
+
+@router.delete("/events/{number}/shelve", tags=["events"])
+def unshelve(fleet: TheFleet, event: TheEvent) -> Event:
+    return _acted(fleet, event, actions.unshelve)
+
+
+@router.post("/events/{number}/normal", tags=["events"])
+def mark_as_normal(fleet: TheFleet, event: TheEvent) -> Event:
+    """Teach the model this event's sound, and end the event."""
+    return _acted(fleet, event, actions.mark_normal, audio=fleet.config.history.store_audio)
+
+
+@router.delete("/events/{number}/normal", tags=["events"])
+def undo_marking(fleet: TheFleet, event: TheEvent) -> Event:
+    """Go back to the model from before, and open the event again if marking ended it."""
+    return _acted(fleet, event, actions.undo_normal)
+
+
+@router.post("/test-alarm", tags=["monitor"], status_code=202)
+def send_test_alarm(fleet: TheFleet) -> list[str]:
+    """Queue a test notice for every output, and name them."""
+    if not fleet.couriers:
+        raise HTTPException(409, NO_OUTPUTS)
+    fleet.outbox.post(Notice.test())
+    return [courier.output.name for courier in fleet.couriers]

@@ -1,0 +1,50 @@
+"""The web application."""
+
+from importlib import metadata
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from offkey.errors import OffkeyError
+from offkey.monitor.fleet import Fleet
+from offkey.monitor.history.database import HistoryError
+from offkey.monitor.web import api, pages, probes
+from offkey.monitor.web.guard import Guard
+from offkey.monitor.web.rendering import page
+
+
+def make_app(fleet: Fleet) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="offkey monitor",
+        version=metadata.version("offkey"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.fleet = fleet
+    documented = [Depends(HTTPBearer(auto_error=False))] if fleet.config.web.token else []  # `Guard` does the checking
+    app.include_router(api.router, dependencies=documented)
+    app.include_router(probes.router, dependencies=documented)
+    app.include_router(pages.router)
+    app.mount("/static", StaticFiles(packages=[("offkey.monitor.web", "static")]))
+    app.add_middleware(Guard, web=fleet.config.web)
+    for kind in (HTTPException, RequestValidationError, OffkeyError, OSError):
+        app.add_exception_handler(kind, _one_line)
+    return app
+
+
+def _one_line(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, detail = error.status_code, error.detail
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, detail = 422, f"{first['loc'][-1]}: {first['msg'].removeprefix('Value error, ')}"
+    else:
+        status, detail = 503 if isinstance(error, HistoryError | OSError) else 409, str(error)
+    if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/"):
+        return page("problem.html", status, detail=detail)
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)

@@ -1,0 +1,40 @@
+"""What a request is about."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Request
+
+from offkey.monitor.fleet import Fleet
+from offkey.monitor.history import events
+from offkey.monitor.history.events import Event
+from offkey.monitor.watch import Watch
+
+LARGEST_ID = 2**62
+
+
+async def _fleet(request: Request) -> Fleet:
+    fleet: Fleet = request.app.state.fleet
+    return fleet
+
+
+TheFleet = Annotated[Fleet, Depends(_fleet)]
+
+
+def watch_named(fleet: Fleet, name: str) -> Watch:
+    if name not in fleet.watches:
+        raise HTTPException(404, f"no machine is named {name[:100]!r}")
+    return fleet.watches[name]
+
+
+async def _watch(fleet: TheFleet, name: str) -> Watch:
+    return watch_named(fleet, name)
+
+
+def _event(fleet: TheFleet, number: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Event:
+    if (event := events.get(fleet.database, number)) is None:
+        raise HTTPException(404, f"there is no event {number}, or it has expired")
+    return event
+
+
+TheWatch = Annotated[Watch, Depends(_watch)]
+TheEvent = Annotated[Event, Depends(_event)]

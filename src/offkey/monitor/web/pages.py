@@ -1,0 +1,130 @@
+"""The dashboard's pages. Each is whole HTML, which a small script fetches again to keep it up to date."""
+
+import re
+from collections import Counter
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from markupsafe import Markup
+
+from offkey.explanation.cards import STYLE
+from offkey.explanation.charts import trend_svg
+from offkey.monitor import actions
+from offkey.monitor.fleet import Fleet
+from offkey.monitor.history import clips, events, scores
+from offkey.monitor.units import DAY, HOUR, MINUTE, YEAR
+from offkey.monitor.watch import Watch
+from offkey.monitor.web.guard import COOKIE, cookie_for, same
+from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch
+from offkey.monitor.web.rendering import page
+
+router = APIRouter(include_in_schema=False)
+
+SPANS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY, "year": YEAR}
+EVENTS_ON_PAGE = 50
+
+
+def _page(fleet: Fleet, template: str, **values: Any) -> Response:
+    return page(template, troubles=list(fleet.troubles().values()), **values)
+
+
+@router.get("/")
+def fleet_page(fleet: TheFleet) -> Response:
+    machines = fleet.overviews()
+    worst = {}
+    for event in sorted(events.latest(fleet.database, only_open=True), key=lambda each: each.is_anomaly):
+        worst[event.machine] = event
+    return _page(
+        fleet,
+        "fleet.html",
+        machines=machines,
+        counts=Counter(each.worst for each in machines),
+        worst=worst,
+        recent={name: watch.status.recent for name, watch in fleet.watches.items()},
+        outputs=[courier.output.name for courier in fleet.couriers],
+    )
+
+
+@router.get("/machines/{name:path}")
+def machine_page(
+    fleet: TheFleet, watch: TheWatch, span: Literal["hour", "day", "week", "month", "year"] = "day"
+) -> Response:
+    recent = events.latest(fleet.database, watch.id, limit=20)
+    opened = events.latest(fleet.database, watch.id, only_open=True)
+    version = next(iter(watch.versions.latest(fleet.database)), None)
+    return _page(
+        fleet,
+        "machine.html",
+        machine=fleet.overview(watch.name),
+        watch=watch,
+        trend=_trend(watch, watch.status.time or 0, SPANS[span]),
+        span=span,
+        spans=SPANS,
+        opened=opened,
+        events=recent,
+        version=version,
+        made=version and scores.as_time(version.made),
+        can_revert=actions.can_revert(watch),
+    )
+
+
+def _trend(watch: Watch, end: float, span: float) -> Markup:
+    """Each step is drawn as its lowest, mean and highest score, from which the chart takes its line and band."""
+    points = scores.trend(watch.database, watch.id, end, span)
+    times, values = [], []
+    for point in points:
+        spread = [point.mean] if point.segments == 1 else [point.lowest, point.mean, point.highest]
+        times += [point.time.timestamp()] * len(spread)
+        values += spread
+    return Markup(trend_svg(times, values, height=200))
+
+
+@router.get("/events")
+def events_page(fleet: TheFleet, before: Annotated[int, Query(ge=0, le=LARGEST_ID)] = LARGEST_ID) -> Response:
+    found = events.latest(fleet.database, limit=EVENTS_ON_PAGE + 1, before=before)
+    return _page(fleet, "events.html", events=found[:EVENTS_ON_PAGE], more=len(found) > EVENTS_ON_PAGE)
+
+
+@router.get("/events/{number}")
+def event_page(fleet: TheFleet, event: TheEvent) -> Response:
+    watch, end = fleet.watches.get(event.machine), event.began + timedelta(minutes=30)
+    return _page(
+        fleet,
+        "event.html",
+        event=event,
+        watched=watch is not None,
+        card=Markup(events.card(fleet.database, event.id)),
+        changes=events.changes(fleet.database, event.id),
+        has_sound=clips.count(fleet.database, event.id) > 0,
+        trend=_trend(watch, end.timestamp(), 60 * MINUTE) if watch and event.is_anomaly else None,
+    )
+
+
+@router.get("/static/report.css")
+async def report_style() -> Response:
+    return Response(STYLE, media_type="text/css")
+
+
+@router.get("/login")
+async def login_page() -> Response:
+    return page("login.html", wrong=False)
+
+
+@router.post("/login")
+async def log_in(
+    request: Request,
+    fleet: TheFleet,
+    token: Annotated[str, Form()] = "",
+    target: Annotated[str, Query(alias="next")] = "/",
+) -> Response:
+    right = fleet.config.web.token
+    if right and not same(token.strip(), right):
+        return page("login.html", 401, wrong=True)
+    response = RedirectResponse(quote(target) if re.match(r"/[a-z]", target) else "/", 303)
+    if right:
+        secure = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(COOKIE, cookie_for(right), max_age=30 * DAY, httponly=True, samesite="lax", secure=secure)
+    return response

@@ -1,0 +1,77 @@
+"""The dashboard's templates, and the small figures and words that they use."""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from math import asinh
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from offkey.explanation.changes import clock
+from offkey.explanation.pages import readable
+from offkey.model.summary import count, duration
+from offkey.monitor.history.outbox import CHANGES, LABELS
+from offkey.monitor.status import RECENT_SCORES
+
+_QUIETEST = -90.0  # dBFS, at the left end of a level meter
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _roughly(seconds: float) -> str:
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return count(round(seconds / length), unit)
+    return f"{max(seconds, 0):.0f} s"
+
+
+def _ago(moment: datetime) -> str:
+    return f"{_roughly(time.time() - moment.timestamp())} ago"
+
+
+def _sparkline(scores: Sequence[float | None]) -> dict[str, Any]:
+    """A path and the threshold's height in a box of 100 by 100, on a scale that flattens large scores."""
+    low, high = asinh(-0.6), asinh(max([2.0, *filter(None, scores)]))
+
+    def height(score: float) -> float:
+        return round(95 - 90 * (max(asinh(score), low) - low) / (high - low), 1)
+
+    steps, pen = [], "M"
+    for index, score in enumerate(scores, RECENT_SCORES - len(scores)):
+        if score is not None:
+            steps.append(f"{pen}{100 * index / (RECENT_SCORES - 1):.1f},{height(score)}h0")
+        pen = "M" if score is None else "L"
+    return {"path": "".join(steps), "threshold": height(1)}
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("offkey.monitor.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    "ago": _ago,
+    "change": CHANGES.get,
+    "clock": clock,
+    "counted": count,
+    "duration": duration,
+    "in_path": lambda name: quote(name, safe=""),
+    "label": LABELS.get,
+    "meter": lambda level: round(100 * min(max(1 - level / _QUIETEST, 0), 1)),
+    "roughly": _roughly,
+    "sentence": lambda text: text[:1].upper() + text[1:],
+    "sparkline": _sparkline,
+    "when": _when,
+}
+
+
+def page(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(readable(_TEMPLATES.get_template(template).render({"troubles": []} | values)), status)
