@@ -86,9 +86,16 @@ def test_files_as_people_save_them_are_scored_but_fail_the_check(entry, rows):
     assert "not a plain" in problem
 
 
-def test_a_comma_among_points_is_not_guessed_at(tmp_path):
-    sheet = read_sheet(write(tmp_path / SCORES, [f"{NAMES[0]};1.5", f"{NAMES[1]};1,234"]), binary=False)
-    assert list(sheet.values.values()) == [1.5] and "'1,234'" in sheet.problems[0]
+def test_unsorted_rows_fail_the_check(entry):
+    assert check_submission(entry) == []
+    write(entry / SCORES, reversed(ROWS))
+    assert "not sorted" in check_submission(entry)[0]
+
+
+@pytest.mark.parametrize("other", [1.5, 987])
+def test_a_comma_that_may_separate_thousands_is_not_guessed_at(tmp_path, other):
+    sheet = read_sheet(write(tmp_path / SCORES, [f"{NAMES[0]};{other}", f"{NAMES[1]};1,234"]), binary=False)
+    assert list(sheet.values.values()) == [other] and "'1,234'" in sheet.problems[0]
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,8 @@ def check_submission(
 
 def _departures(sheet: Sheet) -> Iterator[str]:
     """What offkey reads, but the organisers' evaluator need not."""
+    if (keys := list(sheet.names)) != sorted(keys) and not truth_in_names(sheet).labels.values:
+        yield f"{sheet.path.name} is not sorted by name, and the organisers pair rows with labels by position."
     for line, row in enumerate(sheet.path.read_bytes().rstrip().splitlines(), 1):
         if not _PLAIN_ROW.fullmatch(row):
             yield (

@@ -17,6 +17,7 @@ Kind: TypeAlias = Literal["anomaly_score", "decision_result", "ground_truth"]
 
 _PART = r"_(.+)_(?:(id_\d+)|(section_\d+)(?:_(source|target))?_test)\.csv"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _WORDS = {"true": "1", "false": "0"}
 
 
@@ -58,7 +59,9 @@ class Sheet:
             problem = "has a row already"
             self.values.pop(key, None)
         elif len(cells) != 1:
-            problem = f"has {len(cells)} values in place of one" + ("; write decimals with a point" if cells else "")
+            problem = (
+                f"has {len(cells)} values in place of one; write decimals with a point" if cells else "has no value"
+            )
         elif not (_NUMBER.fullmatch(number) and math.isfinite(float(number))):
             problem = f"has {text!r}, which is not a finite number such as 0.25"
         elif binary and float(number) not in (0, 1):
@@ -106,12 +109,19 @@ def read_sheet(path: Path, *, binary: bool) -> Sheet:
             clips.append((line, cells[index], cells[index + 1 :] or cells[:index]))  # a row number may come first
         elif (clips or cells != ["0", "1"]) and any(_NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells):
             sheet.problems.append(f"{path.name}, line {line}: {cells[0]!r} is not the name of a clip.")
-    decimal_comma = not any("." in cell for _, _, cells in clips for cell in cells)
+    decimal_comma = _has_decimal_commas([cell for _, _, cells in clips for cell in cells])
     for line, name, cells in clips:
         sheet.add(line, name, cells, binary=binary, decimal_comma=decimal_comma)
     if not clips:
         sheet.problems = [f"{path.name} has no rows such as section_00_0000.wav,1."]
     return sheet
+
+
+def _has_decimal_commas(numbers: list[str]) -> bool:
+    """Not beside points, nor where every comma could separate thousands, as in 987 and 1,234."""
+    with_comma = [number for number in numbers if "," in number]
+    could_be_thousands = len(with_comma) < len(numbers) and all(map(_THOUSANDS.fullmatch, with_comma))
+    return not could_be_thousands and not any("." in number for number in numbers)
 
 
 def by_part(files: Iterable[Path], kind: Kind, problems: list[str]) -> dict[Part, Path]:
