@@ -41,6 +41,7 @@ def main(toycar: str, results: str | None = None) -> None:
     compare("DPTrans's peak learning rate, on toycar", toycar, rates, frames=64, steps=400, score_stride=32)
     with tempfile.TemporaryDirectory() as scratch:
         lengths = [f"dptrans:frames={frames}" for frames in (64, 128, 256)]
+        lengths.append("dptrans:frames=64:learning_rate=0.125")
         valves = simulate_valves(Path(scratch))
         compare("DPTrans's window, on simulated valves", valves, lengths, steps=200, score_stride=16)
 
