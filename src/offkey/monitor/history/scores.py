@@ -1,5 +1,6 @@
 """Each segment's score, and trends over any span."""
 
+import sqlite3
 import time
 from datetime import UTC, datetime
 from math import ceil
@@ -13,6 +14,8 @@ from offkey.monitor.units import DAY, HOUR
 from offkey.scoring.states import State
 
 TREND_POINTS = 360
+
+_WINDOW = "machine = ?1 AND time < ?2 + 0.001 AND time > ?2 - ?3"  # a machine, an end and a span
 
 
 class Score(BaseModel):
@@ -72,22 +75,29 @@ def states(database: Database, machine: int, limit: int) -> list[StateChange]:
     return [StateChange(time=datetime.fromtimestamp(when, UTC), state=state) for when, state in rows]
 
 
+def within(database: Database, machine: int, end: float, span: float) -> list[sqlite3.Row]:
+    """Each segment's time, score and state."""
+    return database.rows(f"SELECT time, score, state FROM scores WHERE {_WINDOW}", machine, end, span)
+
+
+def needs_hours(database: Database, machine: int, end: float, span: float) -> bool:
+    return span > DAY and _covered(database, "hours", machine, end, span) > DAY
+
+
+def _covered(database: Database, table: str, machine: int, end: float, span: float) -> float:
+    return end - float(database.value(f"SELECT min(time) FROM {table} WHERE {_WINDOW}", machine, end, span) or end)
+
+
 def trend(database: Database, machine: int, end: float, span: float) -> list[TrendPoint]:
     """The running machine's scores in about `TREND_POINTS` even steps. Steps without any are left out."""
-    window = (machine, end - span, end + 0.001)
-    within = "machine = ? AND time > ? AND time < ?"
-
-    def covered(table: str) -> float:
-        return end - float(database.value(f"SELECT min(time) FROM {table} WHERE {within}", *window) or end)
-
-    if span > DAY and (length := covered("hours")) > DAY:
-        step: float = ceil(length / TREND_POINTS / HOUR) * HOUR
+    if needs_hours(database, machine, end, span):
+        step: float = ceil(_covered(database, "hours", machine, end, span) / TREND_POINTS / HOUR) * HOUR
         source = "min(lowest), sum(total) / sum(segments), max(highest), sum(segments) FROM hours WHERE"
     else:
-        step = max(covered("scores") / TREND_POINTS, 0.001)
+        step = max(_covered(database, "scores", machine, end, span) / TREND_POINTS, 0.001)
         source = "min(score), avg(score), max(score), count(*) FROM scores WHERE state IN ('normal', 'anomalous') AND"
-    query = f"SELECT min(time), {source} {within} GROUP BY CAST(time / ? AS INTEGER) ORDER BY 1"
+    query = f"SELECT min(time), {source} {_WINDOW} GROUP BY CAST(time / ?4 AS INTEGER) ORDER BY 1"
     return [
         TrendPoint(time=datetime.fromtimestamp(when, UTC), lowest=low, mean=mean, highest=high, segments=segments)
-        for when, low, mean, high, segments in database.rows(query, *window, step)
+        for when, low, mean, high, segments in database.rows(query, machine, end, span, step)
     ]

@@ -11,15 +11,14 @@ from fastapi.responses import RedirectResponse
 from markupsafe import Markup
 
 from offkey.explanation.cards import STYLE
-from offkey.explanation.charts import trend_svg
 from offkey.monitor import actions
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history import clips, events, scores
-from offkey.monitor.units import DAY, HOUR, MINUTE, YEAR
-from offkey.monitor.watch import Watch
+from offkey.monitor.units import DAY, HOUR, YEAR
 from offkey.monitor.web.guard import COOKIE, cookie_for, same
 from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch
 from offkey.monitor.web.rendering import page
+from offkey.monitor.web.trend import trend_chart
 
 router = APIRouter(include_in_schema=False)
 
@@ -60,7 +59,7 @@ def machine_page(
         "machine.html",
         machine=fleet.overview(watch.name),
         watch=watch,
-        trend=_trend(watch, watch.status.time or 0, SPANS[span]),
+        trend=trend_chart(watch, watch.status.time or 0, SPANS[span]),
         span=span,
         spans=SPANS,
         opened=opened,
@@ -69,17 +68,6 @@ def machine_page(
         made=version and scores.as_time(version.made),
         can_revert=actions.can_revert(watch),
     )
-
-
-def _trend(watch: Watch, end: float, span: float) -> Markup:
-    """Each step is drawn as its lowest, mean and highest score, from which the chart takes its line and band."""
-    points = scores.trend(watch.database, watch.id, end, span)
-    times, values = [], []
-    for point in points:
-        spread = [point.mean] if point.segments == 1 else [point.lowest, point.mean, point.highest]
-        times += [point.time.timestamp()] * len(spread)
-        values += spread
-    return Markup(trend_svg(times, values, height=200))
 
 
 @router.get("/events")
@@ -99,7 +87,7 @@ def event_page(fleet: TheFleet, event: TheEvent) -> Response:
         card=Markup(events.card(fleet.database, event.id)),
         changes=events.changes(fleet.database, event.id),
         has_sound=clips.count(fleet.database, event.id) > 0,
-        trend=_trend(watch, end.timestamp(), 60 * MINUTE) if watch and event.is_anomaly else None,
+        trend=trend_chart(watch, end.timestamp(), HOUR) if watch and event.is_anomaly else None,
     )
 
 

@@ -1,0 +1,129 @@
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from monitor.rig import faulty, fleet_in, healthy, hear, only
+
+from offkey.errors import OffkeyError
+from offkey.model.rows import Row
+from offkey.monitor.config import History
+from offkey.monitor.history import clips, events, limits, scores
+from offkey.monitor.history.database import FILE_NAME, SCHEMA_VERSION, Database
+from offkey.monitor.units import DAY, HOUR
+
+STORED = Path(__file__).with_name("history-v1.sqlite")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    (tmp_path / "history").mkdir()
+    return shutil.copy(STORED, tmp_path / "history" / FILE_NAME)
+
+
+def counts(database, *tables):
+    return [database.value(f"SELECT count(*) FROM {table}") for table in tables]
+
+
+def test_a_history_of_version_1_opens_whole(tmp_path, stored, pump_model):
+    """It was made by `make_stored_history.py`, and must never be made again: users have files like it."""
+    with fleet_in(tmp_path, pump_model) as fleet:
+        database, watch = fleet.database, only(fleet)
+        assert database.value("PRAGMA integrity_check") == "ok"
+        assert (watch.status.state, watch.status.segments_scored) == ("alarm", 20)
+        alarm, stop = events.latest(database)
+        assert (stop.kind, stop.began.isoformat(), bool(stop.ended)) == ("stopped", "2026-03-01T08:00:10+00:00", True)
+        assert (alarm.kind, alarm.ended, alarm.explanation["kind"], bool(alarm.acknowledged)) == (
+            "alarm",
+            None,
+            "tone",
+            True,
+        )
+        assert [change for _, change in events.changes(database, alarm.id)] == ["began", "escalated", "acknowledged"]
+        assert len(clips.lead(database, alarm.id, "pump").samples) == 32_000
+        assert "event-card" in events.card(database, alarm.id)
+        found = scores.latest(database, watch.id, 100)
+        assert (len(found), found[0].file, found[0].start) == (20, "20260301T080000Z.wav", 38)
+        assert round(sum(each.score for each in found if each.state == "anomalous"), 2) == 246.88
+        assert [each.state for each in scores.states(database, watch.id, 9)][::-1] == [
+            "healthy",
+            "stopped",
+            "healthy",
+            "warning",
+            "alarm",
+        ]
+        assert fleet.outbox.waiting("notify 1") == 4 and fleet.outbox.first("notify 1")[1].kind == "stopped"
+        assert hear(watch, healthy(6)) == "healthy" and events.get(database, alarm.id).ended
+
+
+def test_the_schema_changes_only_with_its_version(stored):
+    def layout(database):
+        return sorted(" ".join(str(row[0]).split()) for row in database.rows("SELECT sql FROM sqlite_master"))
+
+    with closing(Database(stored)) as old, closing(Database(None)) as new:
+        assert layout(old) == layout(new)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(f"PRAGMA user_version = {SCHEMA_VERSION + 1}", "newer offkey"), ("PRAGMA application_id = 0", "not an offkey")],
+)
+def test_a_newer_or_foreign_file_is_refused_untouched(stored, change, message):
+    with closing(sqlite3.connect(stored)) as connection:
+        connection.execute(change)
+    before = stored.read_bytes()
+    with pytest.raises(OffkeyError, match=message):
+        Database(stored)
+    assert stored.read_bytes() == before
+
+
+def test_a_damaged_file_is_refused(stored):
+    stored.write_bytes(b"damaged" * 1000)
+    with pytest.raises(OffkeyError, match="not a database"):
+        Database(stored)
+
+
+def test_a_second_monitor_is_refused(tmp_path, pump_model):
+    with fleet_in(tmp_path, pump_model), pytest.raises(OffkeyError, match="another monitor"), fleet_in(tmp_path):
+        pass
+
+
+def test_age_removes_all_but_open_events_and_totals(stored, monkeypatch):
+    with closing(Database(stored)) as database:
+        written = database.value("SELECT max(stored) FROM scores")
+        for days, left in ((29, [20, 1, 2]), (31, [0, 0, 1])):  # by when it was stored, and not when it was recorded
+            monkeypatch.setattr(time, "time", lambda days=days: written + days * DAY)
+            limits.enforce(database, History(keep="30d"))
+            assert counts(database, "scores", "hours", "events") == left
+        assert events.latest(database)[0].kind == "alarm"
+
+
+def test_size_removes_old_sound_and_scores_first(tmp_path, pump_model):
+    with fleet_in(tmp_path, pump_model) as fleet:
+        database, watch = fleet.database, only(fleet)
+        hear(watch, faulty(16) + healthy(6) + faulty(6))
+        database.change(
+            """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 50000)
+            INSERT INTO scores (machine, stored, time, state, note) SELECT 1, ?, i, 'normal', '' FROM n""",
+            time.time(),
+        )
+        assert database.used_bytes > 4_000_000
+        assert limits.enforce(database, History(max_size="2MB"))
+        (opened, ended) = events.latest(database)
+        assert (clips.count(database, opened.id), clips.count(database, ended.id) < 4) == (6, True)
+        assert database.value("SELECT max(time) FROM scores") == 50_000
+    assert (tmp_path / "history" / FILE_NAME).stat().st_size <= 2_000_000
+
+
+def test_long_trends_agree_with_the_scores():
+    database, row = Database(None), Row("", "", 0, 2, 0, 0, "normal")
+    for step in range(600):
+        scores.add(database, 1, replace(row, score=step % 7), 1e9 + step * HOUR / 4, -30, None)
+    scores.add(database, 1, replace(row, score=99, state="stopped"), 1e9, -70, None)
+    points = scores.trend(database, 1, 1e9 + 150 * HOUR, 7 * DAY)
+    assert sum(each.segments for each in points) == 600
+    assert sum(each.mean * each.segments for each in points) == pytest.approx(sum(step % 7 for step in range(600)))
+    assert (min(each.lowest for each in points), max(each.highest for each in points)) == (0, 6)

@@ -1,0 +1,121 @@
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from monitor.rig import faulty, fleet_in, free_port, healthy, hear, mosquitto, only, subscribed, until, write_config
+
+from offkey.errors import OffkeyError
+from offkey.monitor.config_file import read_config
+from offkey.monitor.outputs.mqtt import topic_level
+from offkey.monitor.outputs.trial import send_test_alarm
+
+
+@contextmanager
+def webhook(statuses=()):
+    """Give its port and what it has accepted. It first answers with `statuses`."""
+    accepted, statuses = [], list(statuses)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            status = statuses.pop(0) if statuses else 200
+            accepted.extend([body] * (status == 200))
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server.server_port, accepted
+        server.shutdown()
+
+
+def payloads(messages, topic):
+    return [json.loads(payload) for name, payload, _ in list(messages) if name == topic]
+
+
+def test_notices_wait_for_a_broker_across_a_restart(tmp_path, pump_model):
+    port = free_port()
+    settings = {"top": f"[mqtt]\nurl = 'mqtt://127.0.0.1:{port}'", "name": "line 1/pump #2"}
+    topic = "offkey/line 1%2Fpump %232"
+    with fleet_in(tmp_path, pump_model, **settings) as fleet:
+        fleet.start()
+        assert hear(only(fleet), faulty(6)) == "alarm"
+        assert "cannot connect" in fleet.troubles()["output mqtt"]
+    with mosquitto(port), subscribed(port) as messages:
+        with fleet_in(tmp_path, pump_model, **settings) as fleet:
+            fleet.start()
+            until(lambda: len(payloads(messages, f"{topic}/event")) == 2 and payloads(messages, f"{topic}/state"))
+        told = [(each["kind"], each["change"], each["machine"]) for each in payloads(messages, f"{topic}/event")]
+        assert told == [("warning", "began", "line 1/pump #2"), ("alarm", "escalated", "line 1/pump #2")]
+        until(lambda: ("offkey/status", "offline", False) in messages)
+        with subscribed(port) as late:
+            assert until(lambda: payloads(late, f"{topic}/state"))[0]["state"] == "alarm"
+            assert not payloads(late, f"{topic}/event")
+
+
+def test_a_broker_that_restarts_gets_the_states_and_the_missed_notices(tmp_path, pump_model):
+    port = free_port()
+    with fleet_in(tmp_path, pump_model, top=f"[mqtt]\nurl = 'mqtt://127.0.0.1:{port}'") as fleet:
+        with mosquitto(port), subscribed(port) as messages:
+            fleet.start()
+            hear(only(fleet), healthy(1))
+            until(lambda: "healthy" in [each["state"] for each in payloads(messages, "offkey/pump-1/state")])
+        until(fleet.troubles)
+        hear(only(fleet), faulty(3))
+        assert fleet.couriers[0].waiting == 1
+        with mosquitto(port), subscribed(port) as messages:
+            assert until(lambda: payloads(messages, "offkey/pump-1/state"))[-1]["state"] == "warning"
+            until(lambda: not fleet.couriers[0].waiting)
+
+
+def test_a_failing_webhook_is_tried_again_and_holds_up_no_other(tmp_path, pump_model, caplog):
+    with webhook([500]) as (shaky, retried), webhook() as (steady, filtered):
+        outputs = f"[[notify]]\nurl = 'json://me:hunter2@127.0.0.1:{shaky}/key123'\n"
+        outputs += f"[[notify]]\nurl = 'json://127.0.0.1:{steady}'\nevents = 'Alarm'"
+        with fleet_in(tmp_path, pump_model, top=outputs, web="public_url = 'https://sound.example'") as fleet:
+            hear(only(fleet), faulty(6))
+            fleet.start()
+            until(lambda: not any(courier.waiting for courier in fleet.couriers))
+    assert [each["title"] for each in retried] == ["pump-1: warning", "pump-1: alarm, raised from a warning"]
+    assert [each["type"] for each in filtered] == ["failure"]
+    assert "Hz" in filtered[0]["message"] and "https://sound.example/events/1" in filtered[0]["message"]
+    assert "notify 1 (json)" in caplog.text and "hunter2" not in caplog.text and "key123" not in caplog.text
+
+
+def test_people_hear_of_a_full_disk_although_nothing_can_be_stored(tmp_path, pump_model):
+    with (
+        webhook() as (port, accepted),
+        fleet_in(tmp_path, pump_model, top=f"[[notify]]\nurl = 'json://127.0.0.1:{port}'") as fleet,
+    ):
+        fleet.database.rows("PRAGMA max_page_count = 1")
+        with pytest.raises(OffkeyError):
+            hear(only(fleet), faulty(1))
+        fleet.start()
+        assert "disk is full" in until(lambda: accepted)[0]["message"]
+
+
+def test_the_test_alarm_reports_each_output(tmp_path):
+    broker = free_port()
+    with mosquitto(broker), subscribed(broker) as messages, webhook() as (good, accepted), webhook([403]) as (bad, _):
+        outputs = "".join(f"[[notify]]\nurl = 'json://127.0.0.1:{port}'\n" for port in (good, bad))
+        config = read_config(write_config(tmp_path, top=f"{outputs}[mqtt]\nurl = 'mqtt://127.0.0.1:{broker}'"))
+        assert [bool(problem) for _, problem in send_test_alarm(config)] == [False, True, False]
+        assert until(lambda: payloads(messages, "offkey/monitor/event"))[0]["kind"] == "test"
+        assert len(messages) == len(accepted) == 1  # and so a running monitor's status stays as it is
+
+
+def test_an_address_that_apprise_refuses_is_named_but_not_shown(tmp_path):
+    refused = pytest.raises(
+        OffkeyError, match=r"^url in \[\[notify\]\] number 1 is not an address that Apprise accepts$"
+    )
+    with refused, fleet_in(tmp_path, top="[[notify]]\nurl = 'maito://me:secret@127.0.0.1'"):
+        pass
+
+
+def test_no_two_names_share_a_topic():
+    assert [topic_level(name) for name in ("a/b", "a%2Fb", "+", "Kühler")] == ["a%2Fb", "a%252Fb", "%2B", "Kühler"]

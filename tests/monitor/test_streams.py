@@ -1,0 +1,94 @@
+import signal
+import subprocess
+import sys
+
+import av
+import numpy as np
+import pytest
+from monitor.rig import RATE, faulty, fleet_in, free_port, healthy, only, rtsp_server, until
+from scipy.io import wavfile
+
+import offkey
+from offkey.datasets.reading import Stretch
+from offkey.datasets.recording import Recording
+from offkey.datasets.simulator import write_wav
+from offkey.monitor.history import events
+from offkey.monitor.sources.pieces import Piece
+
+
+def write_stereo(path, left, right):
+    wavfile.write(path, RATE, (np.stack([np.concatenate(left), np.concatenate(right)], axis=1) * 32767).astype("<i2"))
+
+
+def stored(fleet, name):
+    query = "SELECT score FROM scores WHERE machine = ? ORDER BY id"
+    return [row[0] for row in fleet.database.rows(query, fleet.watches[name].id)]
+
+
+def others(model, source, **channels):
+    return "".join(
+        f"\n[[machines]]\nname = '{name}'\nmodel = '{model}'\nsource = '{source}'\nchannel = {channel}"
+        for name, channel in channels.items()
+    )
+
+
+def test_each_channel_of_a_stream_gets_the_scores_of_its_file(tmp_path, pump_model):
+    write_stereo(wav := tmp_path / "sound.wav", healthy(2), faulty(2))
+    source = f"rtsp://127.0.0.1:{(port := free_port())}/sound"
+    dead = others(pump_model, f"rtsp://127.0.0.1:{free_port()}/sound", dead=0)
+    machines = others(pump_model, source, right=1, missing=5) + dead
+    with rtsp_server(port, wav), fleet_in(tmp_path, pump_model, source=source, machine=machines) as fleet:
+        fleet.start()
+        until(lambda: min(len(stored(fleet, name)) for name in ("pump-1", "right")) >= 2)
+        for channel, name in enumerate(["pump-1", "right"]):
+            assert stored(fleet, name)[:2] == [row.score for row in offkey.load(pump_model).score(wav, channel=channel)]
+        assert "no channel 5" in fleet.overview("missing").note
+        assert (fleet.overview("dead").state, fleet.overview("dead").segments_scored) == ("no_data", 0)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="a server cannot be frozen here")
+def test_a_stream_that_stalls_is_no_data_and_comes_back(tmp_path, pump_model, caplog):
+    write_wav(wav := tmp_path / "sound.wav", np.concatenate(healthy(6) * 10))
+    source = f"rtsp://admin:hunter2@127.0.0.1:{(port := free_port())}/sound"
+    with fleet_in(tmp_path, pump_model, source=source, machine="no_data_after = '1s'") as fleet:
+        watch = only(fleet)
+        with rtsp_server(port, wav) as server:
+            fleet.start()
+            until(lambda: watch.status.state == "healthy")
+            server.send_signal(signal.SIGSTOP)
+            until(lambda: watch.status.state == "no_data")
+            until(lambda: watch.source_problem)  # the read has timed out, though the connection is open
+        with rtsp_server(port, wav):
+            until(lambda: watch.status.state == "healthy")
+        event = events.latest(fleet.database)[-1]
+        assert event.kind == "no_data" and event.ended and f"rtsp://127.0.0.1:{port}" in event.text
+        assert f"127.0.0.1:{port}" in caplog.text
+        assert "hunter2" not in caplog.text + event.text + fleet.overview("pump-1").model_dump_json()
+
+
+@pytest.mark.skipif("alsa" not in av.formats_available, reason="PyAV has no ALSA input here")
+def test_a_sound_card(tmp_path, monkeypatch):
+    """ALSA's `file` device stands in for the hardware. In a process of its own, as ALSA reads its settings once."""
+    samples = np.random.default_rng(0).integers(-9000, 9000, (200_000, 2)).astype("<i2")
+    (tmp_path / "raw").write_bytes(samples.tobytes())
+    device = f'type file slave.pcm {{ type null }} file "/dev/null" infile "{tmp_path / "raw"}"'
+    (tmp_path / "alsa.conf").write_text(f"pcm.microphone {{ {device} }}")
+    script = (
+        "import itertools, sys, numpy; from offkey.audio.streams import open_stream\n"
+        "numpy.save(sys.argv[1], numpy.hstack([*itertools.islice(open_stream('alsa:microphone', 5).blocks(), 20)]))"
+    )
+    monkeypatch.setenv("ALSA_CONFIG_PATH", str(tmp_path / "alsa.conf"))
+    subprocess.run([sys.executable, "-c", script, tmp_path / "heard.npy"], check=True, timeout=120)
+    heard = np.load(tmp_path / "heard.npy")
+    assert heard.size and np.array_equal(heard * 32768, samples[: heard.shape[1]].T)
+
+
+def test_overload_is_counted_and_reported(tmp_path, pump_model):
+    with fleet_in(tmp_path, pump_model, source="rtsp://127.0.0.1:9/never-opened") as fleet:
+        feed = fleet.feeds["pump-1"]
+        for _ in range(18):  # while nothing scores
+            feed.offer(Piece(Stretch(Recording("live sound"), healthy(1)[0], RATE, 0.0), 0.01, 2.0))
+        assert (fleet.overview("pump-1").segments_waiting, fleet.overview("pump-1").segments_dropped) == (15, 3)
+        assert "overload" in fleet.troubles()
+        feed.pass_on()
+        assert only(fleet).status.segments_dropped == fleet.overview("pump-1").segments_dropped == 3
