@@ -5,6 +5,9 @@ import io
 import subprocess
 import sys
 
+import av
+import numpy as np
+
 from offkey.datasets.simulator import record, write_wav
 
 RATE = 16_000
@@ -30,3 +33,19 @@ def run(*arguments, **options):
 
 def csv_rows(text):
     return list(csv.DictReader(io.StringIO(text)))
+
+
+def encode(path, samples, rate=RATE, codec="pcm_s16le", *, new_rate=None, bit_rate=None, form=None, metadata=None):
+    """Save (samples,) or (channels, samples) through FFmpeg, whose resampler is not the one that offkey uses."""
+    samples = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
+    layout = {1: "mono", 2: "stereo"}[len(samples)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", format=form) as container:
+        container.metadata.update(metadata or {})
+        stream = container.add_stream(codec, rate=new_rate or rate, layout=layout)
+        stream.bit_rate = bit_rate or 192_000
+        frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path

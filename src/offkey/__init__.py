@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from offkey.errors import OffkeyError as OffkeyError
+    from offkey.evaluation.benchmark import benchmark as benchmark
+    from offkey.evaluation.evaluate import evaluate as evaluate
+    from offkey.explanation.explain import explain as explain
+    from offkey.explanation.report import report as report
     from offkey.features.segment import Segment as Segment
     from offkey.methods.registry import register as register
     from offkey.model.inspection import inspect as inspect

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +28,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".offkey-{secrets.token_hex(6)}{path.suffix}")
+    scratch = path.with_name(f"{_scratch_prefix(path)}{secrets.token_hex(4)}{path.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -35,3 +36,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete the scratch files of earlier attempts at `path` that were killed."""
+    path = path.resolve()
+    for scratch in path.parent.glob(f"{_scratch_prefix(path)}*"):
+        scratch.unlink(missing_ok=True)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f".offkey-{zlib.crc32(os.fsencode(path.name)):08x}-"

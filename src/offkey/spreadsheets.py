@@ -16,12 +16,12 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise OffkeyError(f"{path} is larger than the limit for a table, {MAX_BYTES // 10**6} MB")
-        text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
     except OSError as error:
         raise OffkeyError(f"cannot read {path}: {error.strerror}") from error
-    if text is None:
+    if not readings:
         raise OffkeyError(f"{path} is not a text file: save it as CSV in UTF-8")
-    return str(text)
+    return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
 
 
 def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:

@@ -14,6 +14,7 @@ from typer import Option
 import offkey
 from offkey.cli import options
 from offkey.cli.output import check_not_input, note, write_table
+from offkey.files import remove_leftovers
 from offkey.progress import progress_bar
 
 app = typer.Typer()
@@ -61,8 +62,9 @@ def score(
                 yield attrgetter(*columns)(row)
 
     write_table(columns, rows(), form, output)
-    if journal:
+    if output and journal:
         journal.unlink()
+        remove_leftovers(output)
     if output or states["error"]:
         note(", ".join(f"{number:,} {state}" for state, number in states.most_common()))
     if states["error"]:

@@ -30,8 +30,8 @@ def find_recordings(
     channel: Channel | str | None = None,
 ) -> list[Recording]:
     """`sample_rate` is that of arrays. `machine` and `channel` overrule what names and manifests say."""
-    if isinstance(sources, np.ndarray) and sources.ndim == 2 and sources.shape[1] > MAX_CHANNELS:
-        sources = list(sources)  # a clip in each row
+    if isinstance(sources, np.ndarray) and sources.ndim == 2 and sources.shape[1] > MAX_CHANNELS and channel is None:
+        sources = list(sources)  # a clip in each row; in a list, or with a channel chosen, rows are channels
     elif isinstance(sources, str | os.PathLike | np.ndarray | Recording):
         sources = [sources]
     recordings: list[Recording] = []

@@ -15,6 +15,10 @@ POWER_FLOOR = float(np.finfo(np.float64).eps)
 _MEL_KNEE_HZ, _MEL_KNEE = 1000.0, 15.0  # Slaney's scale is linear below this point and logarithmic above
 _MEL_LOG_STEP = np.log(6.4) / 27
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it fetches fresh pages from the
+# system for every spectrogram, which takes longer than the FFT.
+np.empty(30_000_000, np.uint8)
+
 
 def frame_length(sample_rate: int, seconds: float = 0.064) -> int:
     """The power of two that lasts nearest to `seconds`: 1024 samples at 16 kHz."""
@@ -29,9 +33,8 @@ def hann(length: int) -> Floats:
 def power_spectrogram(samples: Floats, length: int) -> Floats:
     """(frames, length / 2 + 1) from Hann frames that overlap by half and lie wholly inside `samples`."""
     frames = sliding_window_view(samples, length)[:: length // 2] * hann(length)
-    parts = fft.rfft(frames, overwrite_x=True).view(np.float32)
-    np.square(parts, out=parts)
-    return parts[:, 0::2] + parts[:, 1::2]
+    magnitudes = np.abs(fft.rfft(frames))
+    return np.square(magnitudes, out=magnitudes)
 
 
 def decibels(power: Floats, floor: float = POWER_FLOOR) -> Floats:

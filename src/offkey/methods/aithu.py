@@ -41,9 +41,9 @@ class PaperAithu(Classifier):
 
 
 class TunedAithu(Embedding):
-    frames: int = Field(default=64, ge=16, le=1024)
+    frames: int = Field(default=32, ge=32, le=1024)
     c: int = Field(default=16, ge=1, le=512)
-    steps: int = Field(default=600, ge=1, le=10_000_000)
+    steps: int = Field(default=2400, ge=1, le=10_000_000)
     learning_rate: float = Field(default=4e-3, gt=0)
 
     def windows(self, spectrogram: Floats) -> Floats:
@@ -57,6 +57,6 @@ class TunedAithu(Embedding):
 
         source = windows.Windows(corpus, self.frames, rng, device)
         body = resnet.ResNet(c=self.c)
-        embedding = nn.Sequential(heads.Bels(float(corpus.frames.mean())), body)
+        embedding = nn.Sequential(heads.PairedBels(float(corpus.frames.mean())), body)
         self._train(nn.Sequential(embedding, resnet.output_layers(body.width, source.classes)), source)
         return export.to_onnx(nn.Sequential(embedding, resnet.global_average()), frames=None)

@@ -45,10 +45,10 @@ class PaperDPTrans(Classifier):
 
 
 class TunedDPTrans(Embedding):
-    frames: int = Field(default=32, ge=16, le=1024, multiple_of=8)
+    frames: int = Field(default=16, ge=16, le=1024, multiple_of=8)
     blocks: int = Field(default=3, ge=1, le=24)
-    steps: int = Field(default=1200, ge=1, le=10_000_000)
-    learning_rate: float = Field(default=1e-3, gt=0)
+    steps: int = Field(default=2400, ge=1, le=10_000_000)
+    learning_rate: float = Field(default=5e-4, gt=0)
 
     def windows(self, spectrogram: Floats) -> Floats:
         return covering_windows(spectrogram, self.frames)
@@ -56,9 +56,9 @@ class TunedDPTrans(Embedding):
     def fit(self, corpus: Corpus, rng: np.random.Generator, device: str) -> bytes:
         from torch import nn
 
-        from offkey.networks import dptrans, export, windows
+        from offkey.networks import dptrans, export, heads, windows
 
         source = windows.Windows(corpus, self.frames, rng, device)
-        body = dptrans.DPTrans(self.frames, self.blocks, heads=2)
+        body = dptrans.DPTrans(self.frames, self.blocks, heads=1)
         self._train(nn.Sequential(body, nn.Linear(body.width, source.classes)), source)
-        return export.to_onnx(body, self.frames)
+        return export.to_onnx(heads.WithMeanSpectrum(body), self.frames)

@@ -1,6 +1,7 @@
 """`ensemble`: the views of `profile` and the embeddings of both papers' networks."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -11,7 +12,10 @@ from offkey.methods.profile import Profile
 
 
 class Ensemble(Profile):
-    steps: int = Field(default=1200, ge=1, le=10_000_000)  # of each network
+    weights: ClassVar[Mapping[str, float]] = {"floor": 1.5, "peaks": 2.0, "aithu": 2.0, "dptrans": 1.5}
+
+    steps: int | None = Field(default=None, ge=1, le=10_000_000)  # of each network; unless set, its own
 
     def networks(self) -> Mapping[str, Network]:
-        return {"aithu": TunedAithu(steps=self.steps), "dptrans": TunedDPTrans(steps=self.steps)}
+        settings = self.model_dump(exclude_none=True)
+        return {"aithu": TunedAithu(**settings), "dptrans": TunedDPTrans(**settings)}

@@ -46,6 +46,7 @@ class Model:
             machine.name: Detector(each, machine.calibration)
             for machine, each in zip(manifest.machines, references, strict=True)
         }
+        self._networks = method.networks()
         self._numbers = {name: number for number, name in enumerate(self.detectors)}
         self._extremes = [
             Extremes.of(each, machine.stuck) for machine, each in zip(manifest.machines, references, strict=True)
@@ -177,7 +178,7 @@ class Model:
         number = self._numbers.get(machine, 0)
         return self.method.views(segment) | {
             name: network.view(self.graphs[name], network.spectrogram(segment), number)
-            for name, network in self.method.networks().items()
+            for name, network in self._networks.items()
         }
 
 

@@ -19,11 +19,13 @@ class Encoder(nn.Module):
         self.output_norm = nn.LayerNorm(width)
 
     def attention(self, sequence: Tensor) -> Tensor:
+        length, width = map(int, sequence.shape[1:])  # as constants, they keep the exported graph small
         query, key, value = (
-            part.unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for part in self.query_key_value(sequence).chunk(3, dim=2)
+            part.reshape(-1, length, self.heads, width // self.heads).transpose(1, 2)
+            for part in self.query_key_value(sequence).split(width, dim=2)
         )
-        return self.merge(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        heard = functional.scaled_dot_product_attention(query, key, value, scale=(width // self.heads) ** -0.5)
+        return self.merge(heard.transpose(1, 2).reshape(-1, length, width))
 
     def forward(self, sequence: Tensor) -> Tensor:
         sequence = self.attention_norm(sequence + self.attention(sequence))

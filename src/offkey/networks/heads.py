@@ -29,12 +29,23 @@ class LogitScore(nn.Module):
         return top + (others - top[:, :, None]).exp().sum(dim=2).log() - logits[:, : len(self.own)]
 
 
-class Bels(nn.Module):
-    """Decibels as bels above `centre`. Unlike a normalisation of each band, this keeps the spectrum's shape."""
+class PairedBels(nn.Module):
+    """Each pair of frames as one, in bels above `centre`. A scale for each band would lose the shape."""
 
     def __init__(self, centre: float) -> None:
         super().__init__()
         self.centre = centre
 
     def forward(self, decibels: Tensor) -> Tensor:
-        return (decibels - self.centre) / 10
+        return (functional.avg_pool2d(decibels[:, None], (2, 1))[:, 0] - self.centre) / 10
+
+
+class WithMeanSpectrum(nn.Module):
+    """An embedding followed by its window's mean, for a body whose layer normalisation makes it deaf to level."""
+
+    def __init__(self, body: nn.Module) -> None:
+        super().__init__()
+        self.body = body
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return torch.cat([self.body(windows), windows.mean(dim=1)], dim=1)

@@ -84,10 +84,12 @@ def calibrate_own_score(references: References) -> Calibration:
     """A published method keeps its score. Only a condition that an update added has it lowered."""
     scores = references.views[OWN_SCORE][:, 0].astype(float)
     scores[references.seen] += _optimism(scores, references)
-    usual, added = np.median(scores[references.batches == 0]), references.batches > 0
+    added = references.batches > 0
+    usual, spread = _centre_and_spread(scores[~added], least_spread=0)
     offsets = np.zeros(references.conditions.max() + 1)
     for condition in set(references.conditions[added]):
-        offsets[condition] = max(0, np.median(scores[references.conditions == condition]) - usual)
+        own_centre, own_spread = _centre_and_spread(scores[references.conditions == condition], spread)
+        offsets[condition] = max(0, own_centre - usual + 3 * (own_spread - spread))
     held_out = (scores - offsets[references.conditions])[references.typical]
     return Calibration(offsets=offsets.tolist(), threshold=Tail.fit(held_out, least_scale=1e-6 * (1 + abs(usual))))
 
