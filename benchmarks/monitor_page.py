@@ -66,10 +66,8 @@ def main() -> None:
                     waits.append(timing["domComplete"] / 1000)
                     served.append((timing["responseEnd"] - timing["requestStart"]) / 1000)
                     page.close()
-                median = statistics.median
-                print(
-                    f"  {span:5}  median {median(waits):.2f} ({median(served):.2f} in the server), longest {max(waits):.2f}"
-                )
+                wait, serving = statistics.median(waits), statistics.median(served)
+                print(f"  {span:5}  median {wait:.2f} ({serving:.2f} in the server), longest {max(waits):.2f}")
 
 
 if __name__ == "__main__":

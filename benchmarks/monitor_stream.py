@@ -43,7 +43,8 @@ def main() -> None:
             stored = [row.score for row in model.score(folder / f"{machine['name']}.wav")]
             differences.append(np.abs(np.subtract(live[:number], stored)).max())
             print(
-                f"{machine['name']} Hz: {number} scores from {min(stored):.2f} to {max(stored):.2f}; the largest difference is {differences[-1]:g}."
+                f"{machine['name']} Hz: {number} scores from {min(stored):.2f} to {max(stored):.2f}; "
+                f"the largest difference is {differences[-1]:g}."
             )
     sys.exit(any(differences))
 

@@ -137,17 +137,20 @@ def subscribed(port):
         client.loop_stop()
 
 
-@contextmanager
 def monitor_process(config, **options):
-    """`offkey monitor`, once it is up: the process, a client for its API, and its log file."""
-    log = config.with_name(f"log-{next(_runs)}.txt")
+    return started([sys.executable, "-m", "offkey", "monitor", str(config)], config.parent, **options)
+
+
+@contextmanager
+def started(command, folder, **options):
+    """A monitor, once it is up: the process, a client for its API, and its log file."""
+    log = folder / f"log-{next(_runs)}.txt"
 
     def address():
         text = log.read_text(encoding="utf-8", errors="replace")
         assert process.poll() is None, text
         return re.search(r"is at (http://\S+)\n", text)
 
-    command = [sys.executable, "-m", "offkey", "monitor", str(config)]
     with log.open("wb") as file, subprocess.Popen(command, stderr=file, **options) as process:
         try:
             with httpx.Client(base_url=until(address, 300)[1], timeout=60, trust_env=False) as client:

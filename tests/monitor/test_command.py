@@ -5,11 +5,23 @@ import os
 import signal
 import socket
 import sqlite3
+import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
-from monitor.rig import faulty, free_port, healthy, monitor_process, mosquitto, subscribed, take, until, write_config
+from monitor.rig import (
+    faulty,
+    free_port,
+    healthy,
+    monitor_process,
+    mosquitto,
+    started,
+    subscribed,
+    take,
+    until,
+    write_config,
+)
 from support import run
 
 from offkey.datasets.simulator import write_wav
@@ -78,3 +90,18 @@ def test_a_port_in_use_is_one_line(tmp_path, pump_model):
         result = run("monitor", config, timeout=120)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "cannot listen on 127.0.0.1" in result.stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals")
+def test_the_live_demo_reaches_its_alarm_and_tidies_up(tmp_path):
+    script = (
+        "import pathlib, sys; from offkey.monitor import live_demo as demo\n"
+        "demo.SPEED, demo.FLEET = 100, {name: demo.FLEET[name] for name in ('feed-pump', 'new-pump')}\n"
+        "demo.run(pathlib.Path(sys.argv[1]), 0)"
+    )
+    with started([sys.executable, "-c", script, tmp_path / "demo"], tmp_path) as (process, client, _):
+        until(lambda: machine(client)["state"] == "alarm", 300)
+        assert machine(client)["name"] == "feed-pump"
+        process.terminate()
+        assert process.wait(60) == 0
+    assert not list((tmp_path / "demo").iterdir())

@@ -99,9 +99,9 @@ def undo_normal(watch: Watch, event: int) -> None:
 def relearn(watch: Watch) -> None:
     """Learn the machine afresh, as after a repair. The earlier model is kept."""
     with watch.lock:
+        watch.lesson.forget()
         with watch.changing() as status:
             status.evidence, status.learned = Evidence(), 0.0
-        watch.lesson.forget()
 
 
 def can_revert(watch: Watch) -> bool:

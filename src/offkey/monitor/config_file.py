@@ -45,6 +45,8 @@ def _hint(error: str, text: str) -> str:
         return r"; write a Windows path in single quotes, as 'C:\sound'"
     if any(quote in text for quote in "\u201c\u201d\u2018\u2019"):
         return "; use straight quotes, not curly ones"
+    if "\xa0" in text:
+        return "; it holds a no-break space, as text pasted from a web page may: type an ordinary one"
     return '; text and durations need quotes, as in "10min"' if "value" in error or "newline" in error else ""
 
 

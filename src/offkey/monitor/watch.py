@@ -156,7 +156,7 @@ class Watch:
             status.time = stretch.time.timestamp() if stretch.time else now
             status.level = round(20 * log10(max(float(stretch.samples.std()), SILENCE / 10)), 1)
         else:
-            log.warning("%s: %s: %s", self.name, piece.file, row.note)
+            log.warning("%s: cannot read %r: %s", self.name, piece.file, row.note)
         status.activity = status.activity.after(row.state, seconds, self.alarms)
         return files.save(self.database, self.id, piece.bookmark) if piece.bookmark else None
 
