@@ -10,7 +10,6 @@ import typer
 from typer import Argument, Option
 
 from offkey.cli.output import write_table
-from offkey.errors import OffkeyError
 
 if TYPE_CHECKING:
     from offkey.demo import Demo, Trial
@@ -32,12 +31,12 @@ def demo(
 
 
 def _run_live(folder: Path, port: int) -> None:
-    try:
-        from offkey.monitor.live_demo import run
+    from offkey.monitor.extra import check_installed
 
-        run(folder, port)
-    except ModuleNotFoundError as error:
-        raise OffkeyError(f'the live demo needs {error.name}: run pip install ".[monitor]"') from error
+    check_installed()
+    from offkey.monitor.live_demo import run
+
+    run(folder, port)
 
 
 def _run_tour(folder: Path) -> None:

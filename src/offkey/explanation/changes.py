@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["tone", "noise", "impacts", "rhythm", "speed", "level", "burst", "quieter"]
+Kind: TypeAlias = Literal["tone", "noise", "impacts", "rhythm", "speed", "level", "clicks", "burst", "quieter"]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from offkey.features.spectra import decibels
 LINE_DB = 9.0  # above its surroundings, a peak of the envelope spectrum is a line
 
 _FINENESS = 4
-_FASTEST_RATE = 400.0  # Hz
+_DEEP_DB = -28.0  # the line of a sound whose power swings by about a third
+_FASTEST_RATE, _HIGHEST_HARMONIC = 400.0, 900.0  # Hz
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class EnvelopeSpectrum:
         cells = [np.searchsorted(self.edges[1:-1], self.rates + side * play) for side in (-1, 0, 1)]
         known = np.maximum.reduce([highest[:, each] for each in cells])
         novelty = np.minimum(self.levels - known - 1, self.prominence - LINE_DB)
-        novelty[:, self.rates < max(pulses.SLOWEST_RATE, 2.5 / self.comparison.segment.seconds)] = -LINE_DB
+        novelty[:, self.rates < max(pulses.SLOWEST_RATE, 4 / self.comparison.segment.seconds)] = -LINE_DB
         return novelty
 
     def envelope_bands(self, band: int) -> slice:
@@ -93,24 +94,36 @@ class EnvelopeSpectrum:
 
     def new_train(self, band: int) -> Train:
         """The repetition that best accounts for this band's new lines."""
-        rates, prominence = self._quick_envelope(*self.comparison.band_limits(self.envelope_bands(band)))
+        rates, _, prominence = self._quick_envelope(self.envelope_bands(band))
         frame_rate = self.comparison.segment.envelope_rate
         aliases = np.abs((rates + frame_rate / 2) % frame_rate - frame_rate / 2)  # where the 8 ms frames show a rate
         new = np.interp(aliases, self.rates, ndimage.maximum_filter1d(self.novelty[band], _FINENESS + 1)) > 0
+        new &= rates <= _FASTEST_RATE
         return _train(rates, np.where(new, prominence - LINE_DB / 2, np.minimum(prominence - LINE_DB, 0)), prominence)
 
-    def _quick_envelope(self, low: float, high: float) -> tuple[Floats, Floats]:
-        """Rates and prominences from the band's analytic signal, which follows impacts that frames are too slow for."""
+    def fast_train(self, bands: slice) -> Train | None:
+        """One too fast for the model to keep. In bands that rose, a deep swing must come from the added sound."""
+        rates, levels, prominence = self._quick_envelope(bands)
+        fast = rates > 0.4 * self.comparison.segment.envelope_rate
+        new = fast & (levels > _DEEP_DB) & (prominence > LINE_DB + 5)
+        if not new[rates <= _FASTEST_RATE].any():
+            return None
+        return _train(rates, np.where(fast, prominence - LINE_DB, -LINE_DB), prominence)
+
+    def _quick_envelope(self, bands: slice) -> tuple[Floats, Floats, Floats]:
+        """Rates, levels and prominences from the analytic signal, which follows what frames are too slow for."""
         comparison, seconds = self.comparison, self.comparison.segment.seconds
+        low, high = comparison.band_limits(bands)
         bins = np.arange(int(low * seconds), int(high * seconds))
         whitening = 10 ** (-np.interp(bins / seconds, comparison.hertz, comparison.heard) / 20)
-        frames = fft.next_fast_len(round(4 * _FASTEST_RATE * seconds))
+        frames = fft.next_fast_len(round(3 * _HIGHEST_HARMONIC * seconds))
         steps = -(-2 * len(bins) // frames)
         analytic = fft.ifft(fft.rfft(comparison.segment.centred)[bins] * whitening, steps * frames)
         envelope = (np.abs(analytic) ** 2).reshape(frames, steps).mean(axis=1)
         rates, amplitudes = pulses.swing_spectrum(pulses.swings(envelope[None], 1), frames / seconds, _FINENESS)
-        kept = rates <= _FASTEST_RATE
-        return rates[kept], _prominence(decibels(np.abs(amplitudes[0, kept]) ** 2, FLOOR))
+        kept = rates <= _HIGHEST_HARMONIC
+        levels = decibels(np.abs(amplitudes[0, kept]) ** 2, FLOOR)
+        return rates[kept], levels, _prominence(levels)
 
 
 def _prominence(levels: Floats) -> Floats:
@@ -134,6 +147,6 @@ def _train(rates: Floats, evidence: Floats, prominence: Floats) -> Train:
         found = nearby[multiples(rate)]
         return float(np.cumsum(found / np.arange(1, len(found) + 1) ** 0.3).max(initial=-np.inf))
 
-    rate = float(max(candidates[candidates >= slowest], key=support, default=slowest))
+    rate = float(max(candidates[(candidates >= slowest) & (candidates <= _FASTEST_RATE)], key=support, default=slowest))
     first_few = ndimage.maximum_filter1d(prominence, _FINENESS + 1)[multiples(rate)[:6]]
     return Train(rate, int(np.count_nonzero(first_few > LINE_DB)))

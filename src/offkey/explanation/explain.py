@@ -64,7 +64,7 @@ def explain_stretch(model: Model, stretch: Stretch) -> Explanation:
 def _telling(history: History, whole: Verdict) -> int:
     """The segment that best shows why the file has its verdict."""
     if whole.outcome in ("sensor_fault", "stopped"):
-        return history.worst(history.having(whole.outcome))  # type: ignore[arg-type]
+        return history.worst(history.having(whole.outcome))
     return history.worst(history.having("normal", "anomalous"))
 
 

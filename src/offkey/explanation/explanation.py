@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from offkey.datasets.reading import Stretch
-from offkey.explanation.changes import Change, clock
+from offkey.explanation.changes import Change, clock, hertz, louder
 from offkey.explanation.comparison import Comparison
 from offkey.model.model import Model
 from offkey.model.rows import Row
@@ -56,7 +56,10 @@ class Explanation:
                 *(["What follows is too slight to pass the threshold."] if said else []),
                 *said,
             ]
-        said = said or ["It differs from normal in many small ways, and no single change stands out. Listen to it."]
+        if not said and self.comparison:
+            index = abs(self.comparison.difference).argmax()
+            largest = f"{louder(self.comparison.difference[index])} near {hertz(self.comparison.hertz[index])}"
+            said = [f"It differs from normal in many small ways, and none stands out. The largest: {largest}."]
         return [*said, f"Note: {row.note}."] if row.note else said
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from offkey.datasets.reading import Stretch
 from offkey.errors import OffkeyError, UsageError
@@ -35,7 +36,7 @@ def draw(explanation: Explanation, path: Path) -> None:
         raise OffkeyError(f"there is nothing to draw: {explanation.row.note}")
     example = find_example(explanation.model, explanation.row.machine, comparison.normal)
     heard, normal, difference = pictures(comparison, example[1] if example else None)
-    figure = Figure((12, 7.5), layout="constrained")
+    figure = Figure((12, 7.5), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.08))
     panels = figure.subplot_mosaic("www;hnd;sss", height_ratios=[0.9, 3, 2])
     _write(panels["w"], explanation)
     _show(panels["h"], heard, stretch, "This sound")

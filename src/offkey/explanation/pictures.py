@@ -35,6 +35,8 @@ def pictures(comparison: Comparison, example: Segment | None) -> tuple[Picture, 
     """This sound and the normal example in the same colours, and then the difference."""
     axis = frequency_axis(float(comparison.hertz[0]), float(comparison.hertz[-1]))
     heard = _spectrogram(comparison.segment, axis)
+    both: Floats
+    difference: Floats
     if example is None:
         normal, both = None, heard
         steady = ndimage.uniform_filter1d(heard, max(1, heard.shape[1] // 12), axis=1)

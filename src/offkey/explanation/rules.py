@@ -14,7 +14,7 @@ from offkey.explanation.speed import speed
 from offkey.explanation.timing import timed
 
 # Where the score found nothing, only a plain change counts. Where it did, a faint one is sought if there is no other.
-_CAUTIONS = {False: (1.4,), True: (1.0, 0.6)}
+_CAUTIONS = {False: (1.4,), True: (1.0, 0.6, 0.4)}
 
 
 def find_changes(comparison: Comparison, flagged: bool) -> list[Change]:
@@ -31,22 +31,34 @@ def _candidates(comparison: Comparison) -> list[Change | None]:
         return [moved]
     tone, gain = spectral.tone(comparison), spectral.level(comparison)
     repetition = temporal.new_repetition(comparison, envelope, beside_tone=tone is not None)
+    if gain and spectral.is_plain_gain(gain, comparison):
+        return [gain, repetition or tone]
+    if not (repetition or gain):
+        repetition = temporal.fast_impacts(comparison, envelope, beside_tone=tone is not None)
     if lost := temporal.lost_rhythm(comparison, envelope):
         return [tone, lost]
+    noise, moments = gain or spectral.broad_change(comparison, 1), temporal.loud_moments(comparison)
+    if repetition and noise and noise.decibels > 3 + 2 * max(repetition.decibels, 0) and _steady(noise, comparison):
+        return [noise, repetition]
     if repetition and repetition.kind == "impacts":
-        return [repetition, tone if _apart(tone, repetition) else None, gain]
+        return [repetition, tone if _apart(tone, repetition) else None]
     if repetition:
-        return [tone, gain, repetition] if gain and abs(gain.decibels) > 2.5 else [tone, repetition]
-    noise = gain or spectral.broad_change(comparison, 1)
+        return [tone, repetition]
+    if (clicks := temporal.changed_clicks(comparison)) and not (moments and moments.title == temporal.ONE_BURST):
+        return [clicks, tone]
+    if moments and (tone is None or (noise and moments.decibels > tone.decibels)):
+        return [moments, *(each for each in (tone, noise) if _apart(each, moments))]
+    less = spectral.broad_change(comparison, -1) or spectral.lost_tone(comparison)
     if tone:
-        return spectral.by_surprise(tone, noise, comparison)
-    noise = noise or spectral.raised_floor(comparison)
-    if moments := temporal.loud_moments(comparison):
-        return [moments, noise if gain or _apart(noise, moments) else None]
+        return spectral.by_surprise(tone, noise or less, comparison)
     if gain:
         return [gain]
-    both = filter(None, [noise, spectral.broad_change(comparison, -1) or spectral.lost_tone(comparison)])
-    return sorted(both, key=lambda change: -abs(change.decibels))
+    more = noise or spectral.raised_floor(comparison)
+    return [less, more] if less and more and -less.decibels > more.decibels else [more, less]
+
+
+def _steady(noise: Change, comparison: Comparison) -> bool:
+    return bool(comparison.level_changes[0].max() > 0.8 * noise.decibels)
 
 
 def _apart(first: Change | None, second: Change) -> bool:

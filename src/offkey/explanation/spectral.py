@@ -16,9 +16,9 @@ def tone(comparison: Comparison) -> Change | None:
     """A narrow peak that is higher than in any peer, at its frequency or just beside it."""
     frequencies, narrow = comparison.hertz, detail(comparison.difference)
     excess = _tone_excess(comparison.heard, comparison.expected, comparison.peer_spectra)
-    peaks = np.flatnonzero(
-        (narrow == ndimage.maximum_filter1d(narrow, 7)) & (excess > _LEAST_TONE_DB * comparison.caution)
-    )
+    raggedness = float(np.median(np.abs(narrow)))  # a single bang has peaks all over its spectrum
+    least = max(_LEAST_TONE_DB * comparison.caution, 5 * raggedness)
+    peaks = np.flatnonzero((narrow == ndimage.maximum_filter1d(narrow, 7)) & (excess > least))
     found = []
     for peak in peaks[np.argsort(-excess[peaks])]:
         bins = run_around(narrow, peak, max(narrow[peak] - 6, narrow[peak] / 2))
@@ -41,21 +41,27 @@ def _tone_excess(heard: Floats, expected: Floats, peers: Floats) -> Floats:
     narrow = detail(heard - expected)
     highest = (peers - np.median(peers - expected, axis=1, keepdims=True)).max(axis=0)
     beyond = expected + narrow - ndimage.maximum_filter1d(highest, 3)
-    return np.minimum.reduce([narrow, detail(heard), beyond + 1])
+    return np.minimum.reduce([narrow, detail(heard), beyond + 1, heard - expected + 0.5])
+
+
+def _stray_tones(peers: Floats) -> float:
+    """The excess of the tones that come and go in normal sound, as they do in a busy factory."""
+    if len(peers) < 2:
+        return _LEAST_TONE_DB
+    others = (np.delete(peers, index, axis=0) for index in range(len(peers)))
+    strays = [_tone_excess(own, rest.mean(axis=0), rest).max() for own, rest in zip(peers, others, strict=True)]
+    return max(float(np.quantile(strays, 0.85)), _LEAST_TONE_DB)
 
 
 def by_surprise(tone: Change, broad: Change | None, comparison: Comparison) -> list[Change | None]:
-    """In order. In a busy factory tones come and go, so each is weighed against what its kind does among the peers."""
+    """In order: each is weighed against what its kind does among the peers."""
     if broad is None or (broad.high_hz < 1.6 * broad.low_hz and broad.low_hz <= tone.low_hz <= broad.high_hz):
         return [tone]  # a loud tone spills into the band around it
     peers = comparison.peer_spectra
-    others = (np.delete(peers, index, axis=0) for index in range(len(peers) if len(peers) > 1 else 0))
-    strays = [_tone_excess(own, rest.mean(axis=0), rest).max() for own, rest in zip(peers, others, strict=False)]
-    usual_tone = max(float(np.quantile(strays or [0], 0.85)), _LEAST_TONE_DB)
     inside = (comparison.hertz >= broad.low_hz) & (comparison.hertz <= broad.high_hz)
     usual_broad = max(1.5 * float(np.median(peers[:, inside], axis=1).std()), _LEAST_BROAD_DB)
     excess = _tone_excess(comparison.heard, comparison.expected, peers).max()
-    return [tone, broad] if excess / usual_tone > abs(broad.decibels) / usual_broad else [broad, tone]
+    return [tone, broad] if excess / _stray_tones(peers) > abs(broad.decibels) / usual_broad else [broad, tone]
 
 
 def _fundamental(tones: list[tuple[int, float, float]], frequencies: Floats) -> tuple[int, float, float]:
@@ -86,6 +92,13 @@ def level(comparison: Comparison) -> Change | None:
     title = f"{louder(gain)} at all frequencies"
     text = f"{title}, {{when}}: check the gain, and whether the microphone was moved."
     return Change("level", title, text, gain, float(comparison.hertz[0]), float(comparison.hertz[-1]))
+
+
+def is_plain_gain(gain: Change, comparison: Comparison) -> bool:
+    """Whether the level moved far more than it does among the peers, and in the quiet moments just as much."""
+    usual = float(np.median(comparison.broad_peers, axis=1).std())
+    steady = float(np.median(comparison.level_changes[0]))
+    return abs(gain.decibels) > max(2.5, 3 * usual) and abs(steady - gain.decibels) < 1.5
 
 
 def broad_change(comparison: Comparison, sign: int) -> Change | None:

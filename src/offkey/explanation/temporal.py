@@ -4,11 +4,14 @@ import numpy as np
 
 from offkey.explanation.changes import Change, between, clock, louder
 from offkey.explanation.comparison import Comparison, run_around
-from offkey.explanation.envelopes import EnvelopeSpectrum
+from offkey.explanation.envelopes import EnvelopeSpectrum, Train
 from offkey.explanation.timing import spans
+
+ONE_BURST = "A short, loud sound"
 
 _LEAST_NEW_DB = 3.0
 _FASTEST_SWELL = 20.0  # Hz; anything faster is heard as a rattle
+_CLICK_DB = 15.0  # above the sound between them
 _LONGEST_KNOCK = 0.5  # seconds
 
 
@@ -22,21 +25,38 @@ def new_repetition(comparison: Comparison, envelope: EnvelopeSpectrum, beside_to
     if beside_tone and train.harmonics < 3:  # a new tone beats with its neighbours
         return None
     bands, rate = envelope.envelope_bands(band), f"{train.rate:.3g} times a second"
-    if skewness > (0.2 if train.harmonics > 2 else 0.5) or (train.rate > _FASTEST_SWELL and skewness > -0.3):
-        means = comparison.level_changes[1]
-        if means[bands].max() > 1:
-            peak = bands.start + int(means[bands].argmax())
-            bands = run_around(means, peak, 0.4 * means[peak])
-        low, high = comparison.band_limits(bands)
-        size = comparison.rise(low, high)
-        text = f"Repeated impacts, {rate}, {{when}}. They ring {between(low, high)}"
-        text += f", where the sound is {louder(size)} than normal." if size > 0.5 else "."
-        return Change("impacts", f"Repeated impacts, {rate}", text, size, low, high, rate_hz=train.rate)
+    least_skewness = -0.3 if train.rate > _FASTEST_SWELL else {0: 2.0, 1: 1.0, 2: 0.5}.get(train.harmonics, 0.2)
+    if skewness > least_skewness:
+        return _impacts(comparison, train, bands)
     low, high = comparison.band_limits(bands)
     how = "part of the sound drops out" if skewness < -0.5 else "the sound swells and fades"
     text = f"The rhythm has changed: {how} {rate}, most plainly {between(low, high)}."
     title = f"A changed rhythm, {rate}"
     return Change("rhythm", title, text, comparison.rise(low, high), low, high, rate_hz=train.rate)
+
+
+def fast_impacts(comparison: Comparison, envelope: EnvelopeSpectrum, beside_tone: bool) -> Change | None:
+    """Impacts at over about 100 a second, sought in the band that rose most."""
+    means = comparison.level_changes[1]
+    peak = int(means.argmax())
+    if means[peak] < 2 * comparison.caution:
+        return None
+    bands = slice(max(peak - 1, 0), min(peak + 2, len(means)))
+    train = envelope.fast_train(bands)
+    # The low overtones of a hum also beat at its pitch, and are better called tones.
+    if train is None or (beside_tone and (train.harmonics < 3 or comparison.band_limits(bands)[0] < 6 * train.rate)):
+        return None
+    return _impacts(comparison, train, bands)
+
+
+def _impacts(comparison: Comparison, train: Train, bands: slice) -> Change:
+    means, title = comparison.level_changes[1], f"Repeated impacts, {train.rate:.3g} times a second"
+    peak = bands.start + int(means[bands].argmax())
+    low, high = comparison.band_limits(run_around(means, peak, 0.4 * means[peak]) if means[peak] > 1 else bands)
+    size = comparison.rise(low, high)
+    strength = f", where the sound is {louder(size)} than normal" if size > 0.5 else ""
+    text = f"{title}, {{when}}. They ring {between(low, high)}{strength}."
+    return Change("impacts", title, text, size, low, high, rate_hz=train.rate)
 
 
 def lost_rhythm(comparison: Comparison, envelope: EnvelopeSpectrum) -> Change | None:
@@ -65,13 +85,31 @@ def lost_rhythm(comparison: Comparison, envelope: EnvelopeSpectrum) -> Change | 
     return Change("rhythm", title, text, size, low, high)
 
 
+def changed_clicks(comparison: Comparison) -> Change | None:
+    """A machine that clicks does so harder or more softly, and the sound between its clicks does not account for it."""
+    medians, maxima = comparison.peer_levels[:, 0], comparison.peer_levels[:, 2]
+    clicking = np.flatnonzero(np.median(maxima - medians, axis=0) > _CLICK_DB)
+    shifts = comparison.levels[2] - np.median(maxima, axis=0)
+    surprise = np.abs(shifts) / np.maximum(maxima.std(axis=0), 1.0)
+    bands = np.sort(clicking[np.argsort(-surprise[clicking])[:3]])
+    if len(bands) < 3 or surprise[bands].min() < 3 * max(comparison.caution, 0.8):
+        return None
+    size = float(shifts[bands].mean())
+    if np.ptp(np.sign(shifts[bands])) or comparison.level_changes[0, bands].mean() / size > 0.5:
+        return None
+    moved = clicking[shifts[clicking] / size > 1 / 3]  # the most surprising bands alone would overstate it
+    size, (low, high) = float(np.median(shifts[moved])), comparison.band_limits(slice(moved[0], moved[-1] + 1))
+    title = f"The usual clicks are {louder(size)}"
+    return Change("clicks", title, f"{title} than normal, {between(low, high)}.", size, low, high)
+
+
 def loud_moments(comparison: Comparison) -> Change | None:
     """Brief moments above the peers' loudest, at no steady rate, while the sound between them has hardly changed."""
     medians = comparison.level_changes[0]
     ceiling = np.quantile(comparison.peer_levels[:, 2], 0.9, axis=0) + medians.clip(0)
     excess = comparison.levels[2] - ceiling
     peak = int(excess.argmax())
-    if excess[peak] < max(4 * comparison.caution**1.5, medians.max()):
+    if excess[peak] < max(4 * max(comparison.caution, 0.8) ** 1.5, medians.max()):
         return None
     bands, segment = run_around(excess, peak, excess[peak] / 2), comparison.segment
     over = segment.envelopes[bands] / 10 ** (ceiling[bands, None] / 10)
@@ -86,6 +124,6 @@ def loud_moments(comparison: Comparison) -> Change | None:
         title = "Irregular impacts"
         text = f"{title}: {len(heard)} from {clock(first)} to {clock(last)}, {strength}."
         return Change("impacts", title, text, size, low, high, start=first, end=last)
-    title = "A short, loud sound" if len(heard) == 1 else "Short, loud sounds"
+    title = ONE_BURST if len(heard) == 1 else "Short, loud sounds"
     text = f"{title} at {' and '.join(map(clock, heard[:, 0]))}, {strength}."
     return Change("burst", title, text, size, low, high, start=first, end=last)
