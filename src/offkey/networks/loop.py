@@ -50,11 +50,13 @@ def fit(
     """Take one step of Adam for each batch and rate. The network ends on the CPU, ready to score."""
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    mixed_precision = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     with progress_bar("Training the network", len(rates)) as advance:
         for step, (rate, (windows, targets)) in enumerate(zip(rates, batches, strict=True), 1):
             optimiser.param_groups[0]["lr"] = float(rate)
             optimiser.zero_grad()
-            error = loss(network(windows), targets)
+            with torch.autocast(device, torch.bfloat16, enabled=mixed_precision):
+                error = loss(network(windows), targets)
             value = error.item()
             if not math.isfinite(value):
                 raise OffkeyError(f"training stopped at step {step}: the loss is {value}; try a lower learning_rate")
