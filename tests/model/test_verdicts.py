@@ -89,9 +89,18 @@ def test_a_model_at_an_ultrasonic_rate_hears_ultrasound():
     def clip(seed, fault=None):
         return record(PUMP, seed, seconds=0.5, sample_rate=384_000, fault=fault)
 
-    model = offkey.train([clip(seed) for seed in range(12)], sample_rate=384_000)
+    model = offkey.train([clip(seed) for seed in range(12)], sample_rate=384_000, model_rate=384_000)
     rows = model.score([clip(50), clip(51, Fault("noise", CLEAR, frequency=60_000))], sample_rate=384_000)
     assert [row.state for row in rows] == ["normal", "anomalous"]
+
+
+def test_arrays_and_files_of_the_same_sound_give_the_same_model(tmp_path):
+    clips = [record(PUMP, seed, seconds=1, sample_rate=48_000) for seed in range(6)]
+    files = [encode(tmp_path / f"{seed}.wav", clip, 48_000, "pcm_f32le") for seed, clip in enumerate(clips)]
+    from_arrays, from_files = offkey.train(clips, sample_rate=48_000), offkey.train(files)
+    assert from_arrays.front_end.sample_rate == 32_000
+    assert from_arrays.manifest == from_files.manifest
+    assert offkey.train(files, sample_rate=24_000).front_end.sample_rate == 24_000
 
 
 def test_a_silent_first_channel_names_the_option(model):

@@ -1,6 +1,7 @@
 """`offkey score`."""
 
 import hashlib
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -54,7 +55,7 @@ def score(
 
     def rows() -> Iterator[tuple[Any, ...]]:
         done = 0
-        with progress_bar("Scoring", len(recordings), show=output is not None) as advance:
+        with progress_bar("Scoring", len(recordings), show=bool(output) or not sys.stdout.isatty()) as advance:
             for index, row in numbered:
                 states[row.state] += 1
                 advance(index - done)

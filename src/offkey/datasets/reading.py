@@ -66,15 +66,15 @@ class ArrayDecoder:
             yield to_float(self._samples[:, first : first + 2**18])
 
 
-def open_recording(recording: Recording) -> Decoder | ArrayDecoder:
+def open_recording(recording: Recording, *, header_only: bool = False) -> Decoder | ArrayDecoder:
     if recording.samples is not None and recording.sample_rate is not None:
         return ArrayDecoder(recording.samples, recording.sample_rate)
-    return open_file(recording.path)
+    return open_file(recording.path, header_only=header_only)
 
 
 def has_time(recording: Recording) -> bool:
     try:
-        with open_recording(recording) as decoder:
+        with open_recording(recording, header_only=True) as decoder:
             return recording_time(recording.path.stem, decoder.metadata) is not None
     except AudioError:
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from offkey.arrays import Integers
 from offkey.errors import OffkeyError
 from offkey.methods.base import Method
-from offkey.model.manifest import Machine
+from offkey.model.manifest import FrontEnd, Machine
 from offkey.model.summary import Finding, Summary, count
 from offkey.model.survey import Heard
 from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
@@ -17,7 +17,6 @@ from offkey.scoring.outliers import FAR, remoteness
 from offkey.scoring.references import References, repeats, thin
 
 FEWEST_SEGMENTS = 5
-FRAMES_IN_SECOND = 31.25
 
 
 def check_enough(machine: str, segments: int, summary: Summary) -> None:
@@ -31,10 +30,11 @@ def check_enough(machine: str, segments: int, summary: Summary) -> None:
     )
 
 
-def select(references: References, seconds: float, summary: Summary) -> tuple[References, Integers]:
+def select(references: References, front_end: FrontEnd, summary: Summary) -> tuple[References, Integers]:
     """A bounded number of them, without repeats, and the rows that those were."""
     rows, typical = thin(references)
-    repeated = repeats(references.views["spectrum"][rows], seconds * FRAMES_IN_SECOND)
+    spectra = references.views["spectrum"][rows]
+    repeated = repeats(spectra, frames=2 * front_end.seconds * front_end.band / spectra.shape[1])
     summary.repeats += int(repeated.sum())
     return replace(references, typical=typical).take(rows[~repeated]), rows[~repeated]
 

@@ -1,37 +1,33 @@
 """From healthy recordings to a model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from importlib import metadata, util
-from itertools import groupby
+from collections.abc import Mapping, Sequence
+from importlib import metadata
 from typing import Any, Literal
 
 import numpy as np
 
-from offkey.arrays import Floats
 from offkey.audio.segments import usual_length
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.machines import name_machines
-from offkey.datasets.reading import Stretch, open_recording, read_stretches
+from offkey.datasets.reading import open_recording
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import AudioError, OffkeyError, UsageError
 from offkey.features.bandwidth import USABLE_SHARE
-from offkey.features.corpus import Corpus
 from offkey.features.segment import Segment
 from offkey.features.spectra import PAPER_RATE, frame_length
 from offkey.features.views import Views
-from offkey.methods.base import Method, Network
+from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import configure
 from offkey.model import manifest as limits
 from offkey.model.learning import calibrate, check_enough, describe, machine_record, select
 from offkey.model.manifest import FrontEnd, Manifest
 from offkey.model.model import Model
+from offkey.model.network_training import check_pytorch, train_networks
 from offkey.model.summary import Summary
 from offkey.model.survey import Heard, as_references, normal_only, survey, usable
-from offkey.parallel import flat_map, ordered_map
-from offkey.progress import progress_bar
-from offkey.scoring.calibration import OWN_SCORE, Calibration, hidden_from_networks
+from offkey.parallel import ordered_map
+from offkey.scoring.calibration import OWN_SCORE, Calibration
 from offkey.scoring.detector import Detector
 from offkey.scoring.references import References
 from offkey.scoring.thresholds import Gamma
@@ -51,22 +47,24 @@ def train(
     by_folder: bool = False,
     segment: float | None = None,
     sample_rate: int | None = None,
+    model_rate: int | None = None,
     false_alarm_rate: float | None = None,
     machine: str | None = None,
     channel: Channel | str | None = None,
 ) -> Model:
     """Learn the normal sound in these files, folders, manifests or arrays. The model's `summary` says what was found.
 
-    `sample_rate` is the rate of arrays, and the model's. The other options are those of `offkey train`.
+    The options are those of `offkey train`. With arrays, `sample_rate` is theirs, and `model_rate` sets the model's.
     """
     chosen = configure(method, recipe, settings or {})
-    _check_options(seed, device, segment, sample_rate, false_alarm_rate)
-    if chosen.networks():
-        _check_pytorch(method, device)
-    summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+    model_rate = model_rate or (sample_rate if all(each.samples is None for each in found) else None)
+    _check_options(seed, device, segment, model_rate, false_alarm_rate)
+    if chosen.networks():
+        check_pytorch(method, device)
+    summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
-    front_end = _front_end(recordings, segment, sample_rate or (PAPER_RATE if chosen.own_score else None))
+    front_end = _front_end(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None))
     hop = frame_length(front_end.sample_rate) // 2
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 
@@ -75,18 +73,18 @@ def train(
     learned = dict(heard)
     if recipe == "tuned":  # a paper's network learns from every segment, and ours from those that are kept
         for name, pool in pools.items():
-            kept, rows = select(pool, front_end.seconds, summary)
+            kept, rows = select(pool, front_end, summary)
             check_enough(name, len(kept), summary)
             pools[name], learned[name] = kept, [heard[name][row] for row in rows]
     graphs: dict[str, Graph] = {}
     if chosen.networks():
-        graphs, pools = _train_networks(chosen, front_end, learned, pools, recipe == "tuned", seed, device)
+        graphs, pools = train_networks(chosen, front_end, learned, pools, recipe == "tuned", seed, device)
 
     def detector(pool: References) -> Detector:
         if recipe == "tuned":
             return Detector(pool, calibrate(chosen, pool, compared | set(graphs)))
         threshold = Gamma.fit(pool.views[OWN_SCORE][:, 0])
-        return Detector(select(pool, front_end.seconds, Summary(1))[0], Calibration(threshold=threshold))
+        return Detector(select(pool, front_end, Summary(1))[0], Calibration(threshold=threshold))
 
     detectors = dict(zip(pools, ordered_map(detector, pools.values()), strict=True))
     for name, each in detectors.items():
@@ -117,20 +115,12 @@ def _check_options(seed: int, device: str, segment: float | None, sample_rate: i
             raise UsageError(f"{name} must be from {low:.10g} to {high:.10g}, not {value:.10g}")
 
 
-def _check_pytorch(method: str, device: str) -> None:
-    if not (util.find_spec("torch") and util.find_spec("onnx")):
-        raise OffkeyError(f'training {method} needs PyTorch: in offkey\'s folder, run pip install ".[train]"')
-    from offkey.networks.loop import choose_device
-
-    choose_device(device)
-
-
 def _front_end(recordings: Sequence[Recording], seconds: float | None, sample_rate: int | None) -> FrontEnd:
     """From the files' headers, so its band may still be too wide."""
 
     def header(recording: Recording) -> tuple[int, float] | str:
         try:
-            with open_recording(recording) as decoder:
+            with open_recording(recording, header_only=True) as decoder:
                 end = min(decoder.seconds or np.inf, recording.end or np.inf)
                 return decoder.sample_rate, end - recording.start
         except AudioError as error:
@@ -176,65 +166,3 @@ def _listen(
         heard[name] = list(usable(segments, front_end.band, summary))
         check_enough(name, len(heard[name]), summary)
     return front_end, heard, compared
-
-
-def _train_networks(
-    method: Method,
-    front_end: FrontEnd,
-    segments: dict[str, list[Heard]],
-    pools: dict[str, References],
-    hold_out: bool,
-    seed: int,
-    device: str,
-) -> tuple[dict[str, Graph], dict[str, References]]:
-    """The graphs, and the references with their views added."""
-    from offkey.networks.loop import choose_device, seeded
-
-    networks = method.networks()
-    sizes = [len(pool) for pool in pools.values()]
-    seen = np.concatenate([~(hidden_from_networks(pool.conditions) & hold_out) for pool in pools.values()])
-    every = [each for machine in segments.values() for each in machine]
-    domains = np.unique([each.recording.domain or "" for each in every], return_inverse=True)[1]
-    spectrograms = _spectrograms(next(iter(networks.values())), front_end, every)  # they share one front end
-    corpus = Corpus.collect(spectrograms, np.repeat(np.arange(len(pools)), sizes), domains)
-    graphs, views = {}, {}
-    for name, network in networks.items():
-        with seeded(seed) as rng:
-            graphs[name] = Graph(network.fit(corpus.take(seen), rng, choose_device(device)))
-        views[name] = _views(network, graphs[name], corpus)
-    rows = np.split(np.arange(len(every)), np.cumsum(sizes)[:-1])
-    return graphs, {
-        machine: replace(pool, views=pool.views | {name: views[name][own] for name in views}, seen=seen[own])
-        for (machine, pool), own in zip(pools.items(), rows, strict=True)
-    }
-
-
-def _spectrograms(network: Network, front_end: FrontEnd, segments: Sequence[Heard]) -> Iterator[Floats]:
-    """A second pass over the recordings, since keeping every spectrogram from the first would take too much memory."""
-
-    def stretches(recording: Recording, starts: set[float]) -> Iterator[Stretch]:
-        for stretch in read_stretches(recording, front_end.seconds):
-            if isinstance(stretch, Stretch) and stretch.start in starts:
-                starts.remove(stretch.start)
-                yield stretch
-            if not starts:
-                return
-        raise OffkeyError(f"{recording.file} changed during training")
-
-    groups = groupby(segments, key=lambda each: each.recording)
-    wanted = (stretches(recording, {each.start for each in group}) for recording, group in groups)
-    return flat_map(lambda stretch: network.spectrogram(front_end.segment(stretch)), wanted)
-
-
-def _views(network: Network, graph: Graph, corpus: Corpus) -> Floats:
-    def view(clip: int) -> Floats:
-        return network.view(graph, corpus.spectrogram(clip), int(corpus.machines[clip]))
-
-    vectors = []
-    with progress_bar("Listening with the network", len(corpus)) as advance:
-        for vector in ordered_map(view, range(len(corpus))):
-            vectors.append(vector)
-            advance()
-    if not np.isfinite(vectors).all():
-        raise OffkeyError("the trained network gives values that are not numbers; try a lower learning_rate")
-    return np.stack(vectors)

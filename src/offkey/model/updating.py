@@ -36,7 +36,7 @@ def update(model: Model, found: Sequence[Recording]) -> Model:
         else:
             check_enough(name, len(segments), summary)
             pool = as_references(segments)
-        references[name], _ = select(pool, front_end.seconds, summary)
+        references[name], _ = select(pool, front_end, summary)
         check_enough(name, len(references[name]), summary)
         calibration = calibrate(model.method, references[name], manifest.machines[0].calibration.scales)
         describe(name, references[name], segments, summary)
