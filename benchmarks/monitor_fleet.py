@@ -6,6 +6,7 @@ or as a file every 10 s. The server, the writer of the files and the API's clien
 
 import argparse
 import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -70,8 +71,12 @@ def main() -> None:
             (writer := threading.Thread(target=write_files, args=(folder, len(machines), takes, stop))).start()
             stack.callback(writer.join)
             stack.callback(stop.set)
-        while not all(each["segments_scored"] for each in client.get("/api/machines").json()):
+        for _ in range(90):
+            if all(each["segments_scored"] for each in client.get("/api/machines").json()):
+                break
             time.sleep(1)
+        else:
+            sys.exit(f"Not every machine was heard:\n{log.read_text(encoding='utf-8')[-2000:]}")
 
         samples, waits, began = [totals(client)], [], time.monotonic()
         for request in cycle(REQUESTS):

@@ -29,6 +29,8 @@ from offkey.parallel import single_threaded_blas
 
 OVERLOAD_SECONDS = 120  # a drop is reported for this long, and a folder may be behind for as long
 
+_STAGGER = 0.05  # seconds between opening streams, so that their segments do not all end at once
+
 log = logging.getLogger("offkey.monitor")
 
 
@@ -74,15 +76,16 @@ class Fleet:
     def start(self) -> None:
         repeat = self.workers.repeat
         for watch in self.watches.values():
-            watch.last_sound = time.monotonic() + 5  # connecting takes a moment
+            watch.last_sound = time.monotonic() + 5 + _STAGGER * len(self.feeds)  # connecting takes a moment
         for name, folder in self.folders.items():
             repeat(f"watching {name}", folder.poll)
         sharing: dict[str, list[Feed]] = {}
         for name, feed in self.feeds.items():
             repeat(f"scoring {name}", feed.pass_on)
             sharing.setdefault(str(feed.watch.settings.source), []).append(feed)
-        for address, feeds in sharing.items():
-            repeat(f"listening to {feeds[0].watch.name}", Stream(address, feeds, self.workers).listen)
+        for number, (address, feeds) in enumerate(sharing.items()):
+            stream = Stream(address, feeds, self.workers)
+            repeat(f"listening to {feeds[0].watch.name}", stream.listen, after=_STAGGER * number)
         for courier in self.couriers:
             repeat(f"sending to {courier.output.name}", courier.deliver)
         if self._broker:

@@ -39,11 +39,11 @@ class Workers:
             raise Stopping
         watch.hear(piece)
 
-    def repeat(self, name: str, job: Callable[[], float]) -> None:
+    def repeat(self, name: str, job: Callable[[], float], after: float = 0.0) -> None:
         """Run `job` again and again in a thread of its own. It gives the seconds to wait before the next round."""
 
         def rounds() -> None:
-            pause = 0.0
+            pause = after
             while not self.stopping.wait(pause):
                 try:
                     pause = job()

@@ -11,7 +11,7 @@ from typing import cast
 
 from offkey.arrays import Floats
 from offkey.audio.decode import Decoder
-from offkey.audio.streams import open_stream
+from offkey.audio.streams import open_stream, scheme
 from offkey.datasets.reading import Stretch, cut_stretches
 from offkey.errors import AudioError
 from offkey.monitor.sources.pieces import Piece, pieces
@@ -22,6 +22,7 @@ QUEUED_SECONDS = 30  # of one machine's sound; beyond that, scoring has fallen b
 
 _LONGEST_PAUSE = 30.0  # between attempts to connect
 _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 5.0, 15.0
+_GULP_SAMPLES = 24_000  # over all channels: as PCM, they fit the smallest usual TCP window
 
 
 class Feed:
@@ -116,10 +117,20 @@ class Stream:
                 del readers[feed]  # or its branch would hold on to every block from now on
 
     def _blocks(self, decoder: Decoder) -> Iterator[Floats]:
+        """RTSP is read in gulps: hundreds of threads that wake for every packet would starve those that score."""
+        gulp = min(decoder.sample_rate, _GULP_SAMPLES // decoder.channels)
+        may_pause = scheme(self._address) in ("rtsp", "rtsps")  # where TCP keeps the sound meanwhile
+        samples, asked = 0, time.monotonic()
         for block in decoder.blocks():
+            caught_up = time.monotonic() - asked > 0.005  # the read had to wait
+            yield block
+            samples += block.shape[1]
+            if may_pause and caught_up and samples >= gulp:
+                samples = 0
+                self._workers.stopping.wait(0.85 * gulp / decoder.sample_rate)
             if self._workers.stopping.is_set():
                 raise Stopping
-            yield block
+            asked = time.monotonic()
 
     def _pieces(self, watch: Watch, branch: _Branch) -> Iterator[Piece]:
         def timed(stretch: Stretch) -> Stretch:
