@@ -88,7 +88,7 @@ CLEAN = "path,machine,label,start,end\nsub/é.wav,pump 1,normal,1.5,20\nb.wav,pu
         CLEAN.replace(",", "\t").encode("utf-16"),
         b"Pump survey;;;;\n;;;;\nPath; Machine ;LABEL;Start (s);End\n"
         + "sub\\é.wav;pump 1;OK;1,5;0:20\n;;;;\nb.wav;pump 2;Faulty\n".encode(),
-        'sep=,\nnote,end,start,label,machine,path\n"a, b",20,1.5,0,pump 1,sub/é.wav\n,,,1,pump 2,b.wav'.encode(),
+        'sep=,\nnote,end,start,label,machine,path\n"a, b",2E+01,1.5,0,pump 1,sub/é.wav\n,,,1,pump 2,b.wav'.encode(),
     ],
 )
 def test_manifests_as_spreadsheets_save_them(tmp_path, content):
@@ -107,6 +107,7 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, content):
         ("file\na.wav", "no column named 'path'"),
         ("path,label\na.wav,maybe", "line 2: unknown label 'maybe'"),
         ("path;start\na.wav;1,500", "decimal or thousands"),
+        ("path,start\na.wav,1798761600", "from the start of its recording"),
         ("path,start,end\na.wav,5,2", "not after the start"),
     ],
 )

@@ -12,7 +12,8 @@ from offkey.errors import OffkeyError
 COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end")
 
 _LABELS: dict[str, Label] = {**LABELS, "0": "normal", "1": "anomalous"}
-_SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?|[.,]\d+)(?: ?s)?", re.ASCII)
+_SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d\d?)?)(?: ?s)?", re.ASCII)
+_LATEST = 10**8  # seconds: three years
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -82,4 +83,7 @@ def _seconds(text: str) -> float:
     if len(text) > 30 or not (match := _SECONDS.fullmatch(text)):
         raise OffkeyError(f"{text!r} is not a time; write seconds, such as 90.5, or 0:01:30.5")
     hours, minutes, seconds = match.groups("0")
-    return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+    total = int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+    if total > _LATEST:
+        raise OffkeyError(f"{text!r} is too late: a time counts from the start of its recording")
+    return total
