@@ -27,7 +27,7 @@ from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Workers
 from offkey.parallel import single_threaded_blas
 
-OVERLOAD_SECONDS = 120  # a drop is reported for this long, and a folder may be behind for as long
+OVERLOAD_SECONDS = 120  # overload is reported for this long, and a folder may be behind for as long
 
 _STAGGER = 0.05  # seconds between opening streams, so that their segments do not all end at once
 
@@ -114,12 +114,14 @@ class Fleet:
         """What keeps the monitor itself from its job, by kind. A dead source is its machine's state instead."""
         now, found = time.monotonic(), {}
         dropping = [
-            name for name, feed in self.feeds.items() if feed.last_drop and now - feed.last_drop < OVERLOAD_SECONDS
+            name
+            for name, feed in self.feeds.items()
+            if feed.last_overload and now - feed.last_overload < OVERLOAD_SECONDS
         ]
         behind = [name for name, folder in self.folders.items() if folder.seconds_behind > OVERLOAD_SECONDS]
         if dropping:
             found["overload"] = (
-                f"Scoring cannot keep up: live sound of {count(len(dropping), 'machine')} is being lost."
+                f"Scoring cannot keep up: live sound of {count(len(dropping), 'machine')} is late or lost."
             )
         if behind:
             found["backlog"] = f"Scoring is behind: the files of {count(len(behind), 'machine')} are waiting."

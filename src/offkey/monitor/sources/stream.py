@@ -14,6 +14,7 @@ from offkey.audio.decode import Decoder
 from offkey.audio.streams import open_stream, scheme
 from offkey.datasets.reading import Stretch, cut_stretches
 from offkey.errors import AudioError
+from offkey.monitor.sources.gulps import in_gulps
 from offkey.monitor.sources.pieces import Piece, pieces
 from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Backoff, Stopping, Workers
@@ -22,7 +23,6 @@ QUEUED_SECONDS = 30  # of one machine's sound; beyond that, scoring has fallen b
 
 _LONGEST_PAUSE = 30.0  # between attempts to connect
 _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 5.0, 15.0
-_GULP_SAMPLES = 24_000  # over all channels: as PCM, they fit the smallest usual TCP window
 
 
 class Feed:
@@ -30,7 +30,7 @@ class Feed:
 
     def __init__(self, watch: Watch, workers: Workers) -> None:
         self.watch, self._workers = watch, workers
-        self.last_drop: float | None = None
+        self.last_overload: float | None = None
         self._queue: queue.Queue[Piece] = queue.Queue(max(2, round(QUEUED_SECONDS / watch.segment_seconds)))
         self._dropped = self._recorded = 0  # in this run
         self._taken: Piece | None = None
@@ -49,7 +49,7 @@ class Feed:
             # A short wait lets through the burst that follows a hiccup in the network.
             self._queue.put(piece, timeout=min(2.0, piece.seconds / 2))
         except queue.Full:
-            self._dropped, self.last_drop = self._dropped + 1, time.monotonic()
+            self._dropped, self.last_overload = self._dropped + 1, time.monotonic()
 
     def pass_on(self) -> float:
         """A piece that cannot be stored is tried again."""
@@ -117,20 +117,15 @@ class Stream:
                 del readers[feed]  # or its branch would hold on to every block from now on
 
     def _blocks(self, decoder: Decoder) -> Iterator[Floats]:
-        """RTSP is read in gulps: hundreds of threads that wake for every packet would starve those that score."""
-        gulp = min(decoder.sample_rate, _GULP_SAMPLES // decoder.channels)
-        may_pause = scheme(self._address) in ("rtsp", "rtsps")  # where TCP keeps the sound meanwhile
-        samples, asked = 0, time.monotonic()
-        for block in decoder.blocks():
-            caught_up = time.monotonic() - asked > 0.005  # the read had to wait
-            yield block
-            samples += block.shape[1]
-            if may_pause and caught_up and samples >= gulp:
-                samples = 0
-                self._workers.stopping.wait(0.85 * gulp / decoder.sample_rate)
+        over_tcp = scheme(self._address) in ("rtsp", "rtsps")
+        for block in in_gulps(decoder, self._note_overload) if over_tcp else decoder.blocks():
             if self._workers.stopping.is_set():
                 raise Stopping
-            asked = time.monotonic()
+            yield block
+
+    def _note_overload(self) -> None:
+        for feed in self._feeds:
+            feed.last_overload = time.monotonic()
 
     def _pieces(self, watch: Watch, branch: _Branch) -> Iterator[Piece]:
         def timed(stretch: Stretch) -> Stretch:
