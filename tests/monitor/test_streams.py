@@ -1,6 +1,9 @@
 import signal
+import socket
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 
 import av
 import numpy as np
@@ -9,10 +12,12 @@ from monitor.rig import RATE, faulty, fleet_in, free_port, healthy, only, rtsp_s
 from scipy.io import wavfile
 
 import offkey
+from offkey.audio.streams import open_stream
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
 from offkey.datasets.simulator import write_wav
 from offkey.monitor.history import events
+from offkey.monitor.sources import gulps
 from offkey.monitor.sources.pieces import Piece
 
 
@@ -92,3 +97,39 @@ def test_overload_is_counted_and_reported(tmp_path, pump_model):
         assert "overload" in fleet.troubles()
         feed.pass_on()
         assert only(fleet).status.segments_dropped == fleet.overview("pump-1").segments_dropped == 3
+
+
+def test_a_stream_that_stalls_in_its_turn_holds_up_no_other():
+    turns = gulps._Turns()
+    stalled = turns.take()
+    other = threading.Thread(target=turns.take, daemon=True)
+    other.start()
+    until(lambda: not other.is_alive())
+    assert not stalled.is_set()
+
+
+def test_a_camera_that_sends_only_pictures_times_out():
+    def serve(listener):
+        with suppress(OSError, av.FFmpegError), listener.accept()[0] as peer, peer.makefile("wb", 0) as wire:
+            camera = av.open(wire, "w", "mpegts", options={"max_interleave_delta": "1000"})
+            video, audio = camera.add_stream("mpeg2video", 25), camera.add_stream("mp2", RATE, layout="mono")
+            video.width = video.height = 64
+            sound = av.AudioFrame.from_ndarray((healthy(1)[0][None] * 32767).astype("<i2"), "s16", "mono")
+            sound.sample_rate = RATE
+            camera.mux(audio.encode(sound))
+            while not done.wait(0.002):
+                camera.mux(video.encode(av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8))))
+
+    def listen(port):
+        with open_stream(f"tcp://127.0.0.1:{port}", 3) as decoder:
+            heard.append(sum(block.shape[1] for block in decoder.blocks()))
+
+    done, heard = threading.Event(), []
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        (sender := threading.Thread(target=serve, args=(listener,), daemon=True)).start()
+        threading.Thread(target=listen, args=(listener.getsockname()[1],), daemon=True).start()
+        try:
+            assert until(lambda: heard, 30)[0] > RATE
+        finally:
+            done.set()
+            sender.join(10)

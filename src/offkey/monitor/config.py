@@ -59,7 +59,9 @@ Place = Annotated[Path, BeforeValidator(_path)]
 Budget = Annotated[float, Field(ge=0.001, le=1000)]
 
 
-class Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True):
+class Section(
+    BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, protected_namespaces=()
+):
     @model_validator(mode="before")
     @classmethod
     def _any_spelling(cls, table: Any) -> Any:
