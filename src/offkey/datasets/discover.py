@@ -67,7 +67,7 @@ def _from_array(samples: np.ndarray, name: str, sample_rate: int | None) -> Reco
 def _from_path(path: Path) -> list[Recording]:
     if path.is_dir():
         own_name = path.resolve().name if path.name in ("", "..") else path.name
-        found = [_in_folder(path, own_name, below) for below in _audio_files(path, (), set())]
+        found = [_in_folder(path, own_name, below) for below in audio_files(path, (), set())]
     elif path.suffix.lower() in MANIFEST_SUFFIXES:
         from offkey.datasets.manifest import read_manifest
 
@@ -94,7 +94,7 @@ def _in_folder(root: Path, root_name: str, below: tuple[str, ...]) -> Recording:
     )
 
 
-def _audio_files(root: Path, below: tuple[str, ...], seen: set[Path]) -> Iterator[tuple[str, ...]]:
+def audio_files(root: Path, below: tuple[str, ...], seen: set[Path]) -> Iterator[tuple[str, ...]]:
     """Each file as the names that lead to it from `root`, in order. Linked folders count once."""
     folder = root.joinpath(*below)
     if (real := folder.resolve()) in seen:
@@ -110,8 +110,8 @@ def _audio_files(root: Path, below: tuple[str, ...], seen: set[Path]) -> Iterato
         path = Path(entry.path)
         if entry.is_symlink() and path.is_dir():
             if not (target := path.resolve()).is_relative_to(root.resolve()) and not real.is_relative_to(target):
-                yield from _audio_files(root, (*below, entry.name), seen)
+                yield from audio_files(root, (*below, entry.name), seen)
         elif entry.is_dir(follow_symlinks=False):
-            yield from _audio_files(root, (*below, entry.name), seen)
+            yield from audio_files(root, (*below, entry.name), seen)
         elif path.suffix.lower() in AUDIO_SUFFIXES and (entry.is_symlink() or entry.is_file()):
             yield (*below, entry.name)

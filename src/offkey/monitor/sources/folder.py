@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
 
-from offkey.datasets.discover import _audio_files
+from offkey.datasets.discover import audio_files
 from offkey.datasets.reading import Stretch, read_stretches
 from offkey.errors import OffkeyError
 from offkey.monitor.history import files
@@ -67,7 +67,7 @@ class Folder:
     def _list(self) -> None:
         cost = time.thread_time()
         try:
-            paths = {_name(below): self._root.joinpath(*below) for below in _audio_files(self._root, (), set())}
+            paths = {_name(below): self._root.joinpath(*below) for below in audio_files(self._root, (), set())}
         except OffkeyError as error:
             self.watch.report_problem(str(error).replace(f" {self._root}:", ":"))
             return
