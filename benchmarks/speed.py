@@ -24,7 +24,8 @@ from pyod.models.embedding import EmbeddingOD
 from torch.utils.flop_counter import FlopCounterMode
 
 import offkey
-from offkey.audio.decode import open_file
+from offkey.datasets.reading import open_recording
+from offkey.datasets.recording import Recording
 from offkey.features.spectra import log_mel, power_spectrogram
 from offkey.networks import export
 from offkey.parallel import ordered_map
@@ -44,7 +45,7 @@ def best_of(rounds, *jobs):
 
 
 def decoded(file):
-    with open_file(Path(file)) as decoder:
+    with open_recording(Recording(file)) as decoder:
         return np.concatenate([block[0] for block in decoder.blocks()])
 
 

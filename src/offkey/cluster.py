@@ -3,8 +3,13 @@
 import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
+
+import cloudpickle
 
 from offkey import parallel
 from offkey.errors import OffkeyError, UsageError
@@ -16,6 +21,7 @@ MAX_JOBS = 256
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
+_IDLE_SECONDS = 20
 
 _shared: Any = None  # in a worker process
 
@@ -48,36 +54,68 @@ def _alone(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> 
         return function(shared, item)
 
 
-def _receive(shared: Any) -> None:
+def _receive(packed: bytes) -> None:
     global _shared
-    _shared = shared
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent ends it
+    _shared = cloudpickle.loads(packed)
 
 
 def _with_received(function: Callable[[Any, Item], Result], item: Item) -> Result:
     return _alone(function, _shared, item)
 
 
-def _in_processes(
-    function: Callable[[Any, Item], Result], items: Iterable[Item], shared: Any, jobs: int
-) -> Iterator[Result]:
+@contextmanager
+def _processes(count: int, shared: Any, threads: int) -> Iterator[Executor]:
     import loky  # unlike the standard pool, it neither forks nor runs the user's script again
 
-    threads = {"OMP_NUM_THREADS": str(max(1, parallel.CORES // jobs))}
-    pool = loky.ProcessPoolExecutor(jobs, initializer=_receive, initargs=(shared,), env=threads)
+    packed = cloudpickle.dumps(shared)  # or starting a worker would wait for the imports that unpacking it takes
+    limit = {"OMP_NUM_THREADS": str(threads)}
+    # The timeout ends a worker whose parent was killed.
+    pool = loky.ProcessPoolExecutor(count, initializer=_receive, initargs=(packed,), env=limit, timeout=_IDLE_SECONDS)
     try:
-        yield from parallel.in_order(partial(pool.submit, _with_received, function), items, ahead=4 * jobs)
+        yield pool
     except loky.BrokenProcessPool as error:
         raise OffkeyError("a worker process died, perhaps for lack of memory: try fewer --jobs") from error
     finally:
         pool.shutdown(kill_workers=True)
 
 
+def _in_processes(
+    function: Callable[[Any, Item], Result], items: Iterable[Item], shared: Any, jobs: int
+) -> Iterator[Result]:
+    with _processes(jobs, shared, threads=max(1, parallel.CORES // jobs)) as pool:
+        yield from parallel.in_order(lambda item: pool.submit(_with_received, function, item), items, ahead=4 * jobs)
+
+
+def helped_map(
+    function: Callable[[Any, Item], Result], items: Iterable[Item], shared: Any, helpers: int
+) -> Iterator[Result]:
+    """As `job_map`, for short jobs: this process begins at once, and each helper joins in when it has started."""
+    free: SimpleQueue[Callable[[Item], Result]] = SimpleQueue()
+    free.put(partial(_alone, function, shared))
+
+    def run(item: Item) -> Result:
+        worker = free.get()
+        try:
+            return worker(item)
+        finally:
+            free.put(worker)
+
+    with _processes(helpers, shared, threads=1) as pool, ThreadPoolExecutor(1) as starter:
+
+        def join_in(started: Future[int]) -> None:
+            if not started.exception():
+                free.put(lambda item: pool.submit(_with_received, function, item).result())
+
+        for _ in range(helpers):
+            starter.submit(lambda: pool.submit(int).add_done_callback(join_in))
+        yield from parallel.ordered_map(run, items)
+
+
 def _on_cluster(
     function: Callable[[Any, Item], Result], items: Iterable[Item], shared: Any, scheduler: str
 ) -> Iterator[Result]:
     try:
-        import cloudpickle
         import distributed
     except ImportError as error:
         raise OffkeyError('--scheduler needs Dask: in offkey\'s folder, run pip install ".[cluster]"') from error

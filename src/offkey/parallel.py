@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
+from multiprocessing import current_process
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -53,6 +54,11 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         _threads_allowed.reset(token)
+
+
+def spare_cores() -> int:
+    """Beyond the one that is running this."""
+    return CORES - 1 if _threads_allowed.get() and not current_process().daemon else 0
 
 
 def in_order(submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int) -> Iterator[Result]:

@@ -9,6 +9,7 @@ from support import RATE, encode
 
 import offkey
 from offkey.audio.decode import open_file
+from offkey.audio.pcm import PlainWav
 from offkey.errors import AudioError
 
 TONE = (0.3 * np.sin(2 * np.pi * 440 * np.arange(2 * RATE) / RATE)).astype(np.float32)
@@ -141,3 +142,12 @@ def test_inspect_measures_clipping_silence_and_bandwidth(tmp_path):
     assert offkey.inspect(clipped, sample_rate=RATE)[0].clipped_percent == pytest.approx(32, abs=1.5)
     (found,) = offkey.inspect(encode(tmp_path / "upsampled.wav", noise, new_rate=48_000))
     assert (found.seconds, found.bandwidth_hz) == (pytest.approx(25), pytest.approx(8000, rel=0.08))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_short_cut_for_plain_wav_reads_what_ffmpeg_reads(tmp_path, channels):
+    path = tmp_path / "plain.wav"
+    soundfile.write(path, np.random.default_rng(0).uniform(-1, 1, (300_001, channels)), RATE, "PCM_16")
+    np.testing.assert_array_equal(np.concatenate(list(PlainWav.open(path).blocks()), axis=1), decoded(path)[0])
+    path.write_bytes(path.read_bytes()[:-1000])
+    assert PlainWav.open(path) is None

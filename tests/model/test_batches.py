@@ -15,7 +15,8 @@ from support import RATE, run, takes
 
 import offkey
 from offkey.datasets.simulator import Machine, write_wav
-from offkey.model.batches import resuming
+from offkey.model.batches import is_worth_helpers, resuming
+from offkey.parallel import CORES
 
 
 def test_memory_does_not_grow_with_the_length_of_a_file(pump_model, tmp_path):
@@ -35,6 +36,14 @@ def test_processes_give_the_rows_of_a_local_run(pump, pump_model, monkeypatch):
     monkeypatch.chdir(pump)
     model, sources = offkey.load(pump_model), ["healthy", "missing.wav", "today", "healthy"]
     assert model.score(sources, jobs=2) == model.score(sources)
+
+
+def test_a_large_job_gets_helpers_and_the_same_rows(pump, pump_model):
+    model = offkey.load(pump_model)
+    recordings = model.recordings([pump / "healthy"] * 45)
+    assert is_worth_helpers(model, recordings) == (CORES > 1)
+    assert not is_worth_helpers(model, recordings[:100])
+    assert list(model.score(recordings)) == list(model.score(pump / "healthy")) * 45
 
 
 def test_a_cluster_that_loses_a_worker_loses_no_row(pump, pump_model, tmp_path):

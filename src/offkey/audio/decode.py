@@ -105,9 +105,7 @@ class Decoder:
             self.note = CUT_OFF
 
 
-def open_file(path: Path, *, header_only: bool = False) -> Decoder:
-    """`header_only` opens a WAV file faster, and would decode it more slowly."""
-    options = _OPTIONS | {"max_size": "1024"} if header_only else _OPTIONS
+def open_file(path: Path) -> Decoder:
     try:
         with path.open("rb") as file:
             magic = file.read(4)
@@ -115,7 +113,7 @@ def open_file(path: Path, *, header_only: bool = False) -> Decoder:
             raise AudioError("the file is empty")
         if magic == b"RIFX":  # FFmpeg decodes some of these as noise, without an error
             raise AudioError("big-endian WAV is not supported: save it as ordinary WAV")
-        return Decoder(av.open(f"file:{path}", container_options=options, metadata_errors="replace"))
+        return Decoder(av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace"))
     except av.FFmpegError as error:
         raise AudioError("not a known audio format, or its header is damaged") from error
     except OSError as error:

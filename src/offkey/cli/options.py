@@ -49,7 +49,7 @@ Settings = Annotated[
 ]
 DeviceChoice = Annotated[Device, Option("--device", case_sensitive=False, help="Where networks train.")]
 Jobs = Annotated[
-    int | None, Option("--jobs", metavar="N", help="Work in N processes. Default: one, with a thread for each core.")
+    int | None, Option("--jobs", metavar="N", help="Work in N processes. Default: as suits the job and the cores.")
 ]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://host:8786.")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Self
 
 import numpy as np
 
 from offkey.arrays import Floats
-from offkey.audio.decode import Decoder, check_limits, open_file, to_float
+from offkey.audio.decode import Decoder, open_file
+from offkey.audio.pcm import InMemory, Pcm, PlainWav
 from offkey.audio.segments import DROPPED_REMAINDER, cut
 from offkey.audio.times import recording_time
 from offkey.datasets.recording import Channel, Recording
@@ -40,41 +40,15 @@ class Unreadable:
     cause: str
 
 
-class ArrayDecoder:
-    """Samples in memory, read as a `Decoder` reads a file."""
-
-    note = ""
-
-    def __init__(self, samples: np.ndarray, sample_rate: int) -> None:
-        check_limits(sample_rate, len(samples))
-        self.sample_rate, self.channels, self.seconds = (sample_rate, len(samples), samples.shape[1] / sample_rate)
-        self.metadata: dict[str, str] = {}
-        self._samples = samples
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-    def seek(self, sample: int) -> int:
-        self._samples = self._samples[:, sample:]
-        return sample
-
-    def blocks(self) -> Iterator[Floats]:
-        for first in range(0, self._samples.shape[1], 2**18):
-            yield to_float(self._samples[:, first : first + 2**18])
-
-
-def open_recording(recording: Recording, *, header_only: bool = False) -> Decoder | ArrayDecoder:
+def open_recording(recording: Recording) -> Decoder | Pcm:
     if recording.samples is not None and recording.sample_rate is not None:
-        return ArrayDecoder(recording.samples, recording.sample_rate)
-    return open_file(recording.path, header_only=header_only)
+        return InMemory(recording.samples, recording.sample_rate)
+    return PlainWav.open(recording.path) or open_file(recording.path)
 
 
 def has_time(recording: Recording) -> bool:
     try:
-        with open_recording(recording, header_only=True) as decoder:
+        with open_recording(recording) as decoder:
             return recording_time(recording.path.stem, decoder.metadata) is not None
     except AudioError:
         return False
@@ -101,7 +75,7 @@ def read_stretches(
 
 
 def cut_stretches(
-    decoder: Decoder | ArrayDecoder,
+    decoder: Decoder | Pcm,
     recording: Recording,
     seconds: float,
     default_channel: Channel = 0,
@@ -118,7 +92,7 @@ def cut_stretches(
         yield Stretch(recording, samples, rate, start, began and began + timedelta(seconds=start), channel_hint=hint)
 
 
-def _between(decoder: Decoder | ArrayDecoder, start: float, end: float | None) -> Iterator[Floats]:
+def _between(decoder: Decoder | Pcm, start: float, end: float | None) -> Iterator[Floats]:
     if not start and end is None:
         yield from decoder.blocks()
         return

@@ -38,7 +38,10 @@ def spectrum(segment: Segment) -> Floats:
 
 def lines(segment: Segment) -> Floats:
     """The mean level at each frequency, in dB. Tones count, and brief events hardly do."""
-    return decibels(_pooled(segment.power[:, segment.bins]), FLOOR).mean(axis=0)
+    power = np.maximum(_pooled(segment.power[:, segment.bins]), FLOOR)
+    grouped = len(power) // 8 * 8  # the logarithm of a product of 8 is quicker than 8 logarithms
+    products = power[:grouped].reshape(8, -1, power.shape[1]).prod(axis=0, dtype=float)
+    return (decibels(np.vstack([products, power[grouped:]]), 0).sum(axis=0) / len(power)).astype(np.float32)
 
 
 def floor(segment: Segment) -> Floats:

@@ -6,27 +6,47 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
-from offkey.cluster import job_map
+from offkey.cluster import helped_map, job_map
 from offkey.datasets.recording import Recording
+from offkey.methods.registry import BUILT_IN
 from offkey.model.rows import COLUMNS, Row
+from offkey.parallel import spare_cores
 
 if TYPE_CHECKING:
     from offkey.model.model import Model
 
 NumberedRows: TypeAlias = Iterator[tuple[int, Row]]  # each after the index of its recording
 
-_BATCH_BYTES = 10_000_000  # enough work that sending it costs little
+_BATCH_BYTES = 4_000_000  # enough work that sending it costs little
+_LARGE_JOB = 25  # batches
+_MOST_HELPERS = 7
+_MOST_REFERENCES = 10_000  # of a model that is copied to helpers unasked: about 100 MB in each
+
+
+def is_worth_helpers(model: "Model", recordings: Sequence[Recording]) -> bool:
+    """Python's threads get in each other's way, so a job that outlasts the start of a process is done in several."""
+    return (
+        spare_cores() > 0
+        and model.manifest.method in BUILT_IN  # a user's own function may not expect to travel
+        and sum(len(each.references) for each in model.detectors.values()) <= _MOST_REFERENCES
+        and all(each.samples is None for each in recordings)
+        and len(list(islice(_batches(recordings), _LARGE_JOB))) == _LARGE_JOB
+    )
 
 
 def on_workers(
     model: "Model", recordings: Sequence[Recording], per_file: bool, jobs: int | None, scheduler: str | None
 ) -> NumberedRows:
-    results = job_map(_score_batch, _batches(recordings), shared=(model, per_file), jobs=jobs, scheduler=scheduler)
+    batches, shared = _batches(recordings), (model, per_file)
+    if jobs is None and not scheduler:
+        results = helped_map(_score_batch, batches, shared, min(spare_cores(), _MOST_HELPERS))
+    else:
+        results = job_map(_score_batch, batches, shared=shared, jobs=jobs, scheduler=scheduler)
     return ((index, replace(row, file=recordings[index].file)) for rows in results for index, row in rows)
 
 

@@ -60,7 +60,7 @@ def _inspect(recording: Recording) -> Inspection:
             spectrum = power if spectrum is None else spectrum + power
     assert first is not None
     mean_square, clipped, silent = (totals / count).tolist()
-    with open_recording(recording, header_only=True) as decoder:
+    with open_recording(recording) as decoder:
         channels = decoder.channels
     return Inspection(
         recording.file,

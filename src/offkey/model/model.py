@@ -18,7 +18,7 @@ from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import METHODS, configure
 from offkey.model import file
-from offkey.model.batches import NumberedRows, on_workers
+from offkey.model.batches import NumberedRows, is_worth_helpers, on_workers
 from offkey.model.manifest import Machine, Manifest
 from offkey.model.rows import Row, Scores, scaled, whole_file
 from offkey.model.summary import Summary
@@ -137,7 +137,7 @@ class Model:
         scheduler: str | None = None,
     ) -> NumberedRows:
         """Each row, after the index of its recording."""
-        if jobs is not None or scheduler:
+        if jobs is not None or scheduler or is_worth_helpers(self, recordings):
             return on_workers(self, recordings, per_file, jobs, scheduler)
 
         def numbered(index: int) -> Iterator[tuple[int, Stretch | Unreadable]]:

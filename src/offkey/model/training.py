@@ -120,7 +120,7 @@ def _front_end(recordings: Sequence[Recording], seconds: float | None, sample_ra
 
     def header(recording: Recording) -> tuple[int, float] | str:
         try:
-            with open_recording(recording, header_only=True) as decoder:
+            with open_recording(recording) as decoder:
                 end = min(decoder.seconds or np.inf, recording.end or np.inf)
                 return decoder.sample_rate, end - recording.start
         except AudioError as error:

@@ -1,5 +1,7 @@
 """One machine's raw score."""
 
+from typing import Any
+
 import numpy as np
 
 from offkey.arrays import Floats
@@ -15,6 +17,9 @@ class Detector:
     def __init__(self, references: References, calibration: Calibration) -> None:
         self.references, self.calibration = references, calibration
         self.needs_spectrum = any(calibration.offsets)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Detector, (self.references, self.calibration)  # without what a worker can work out for itself
 
     def raw_score(self, views: Views, share: float = 1.0) -> float:
         """`share` is the sound's length against a whole segment's."""
