@@ -245,3 +245,12 @@ def test_an_own_method_reaches_workers_and_is_never_reused(make_set, tmp_path):
     here, there = (offkey.benchmark(data, "loudest", results=tmp_path / "kept", jobs=jobs) for jobs in (None, 2))
     assert there.reused == 0
     assert there.runs["loudest"][0].clips == here.runs["loudest"][0].clips
+
+
+def test_types_of_different_years_get_their_own_figures_and_no_official_score(make_set):
+    folders = make_set(2020, "fan", root="old"), make_set(2022, "pump", root="new")
+    together, alone = offkey.benchmark(folders), [offkey.benchmark(folder).overview[0] for folder in folders]
+    assert [(row.type, row.auc) for row in together.overview[:2]] == [(row.type, row.auc) for row in alone]
+    assert [row.official_score for row in together.overview] == [None] * 3
+    assert all(row.official_score for row in alone)
+    assert any("no official score" in note for note in together.notes)

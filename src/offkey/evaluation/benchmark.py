@@ -108,8 +108,13 @@ def benchmark(
     if results is not None:
         check_writable(Path(results, "runs", "run.json"))
     types = find_types(paths, by_folder=by_folder, machine=machine, channel=channel)
-    done = Benchmark(year_of([each for own in types.values() for each in own], year))
+    years = {name: year_of(recordings, year) for name, recordings in types.items()}
+    done = Benchmark(year=None)
     tasks = _tasks(types, folds, done)
+    if len(in_use := {years[task.machine_type] for task in tasks}) == 1:
+        done.year = in_use.pop()
+    else:
+        done.notes.append("These types are not all of one DCASE year, so there is no official score.")
     contents = runs.content_digests([each for task in tasks for each in (*task.train, *task.test)])
     planned = [
         Run(system, METHODS[system.method], task, seed, device, data)
