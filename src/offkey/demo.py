@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from importlib import util
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from offkey.evaluation.results import Result
 from offkey.explanation.report import Report, report
 from offkey.files import check_writable, replacing
 from offkey.model.model import load
+from offkey.model.network_training import can_train_networks
 from offkey.model.training import train
 from offkey.parallel import ordered_map
 from offkey.progress import progress_bar
@@ -71,7 +71,7 @@ class Demo:
     def __init__(self, folder: Path) -> None:
         self.folder, self.report_path = folder, folder / "report.html"
         self.methods: dict[str, dict[str, Any]] = {"profile": {}}
-        if util.find_spec("torch") and util.find_spec("onnx"):
+        if can_train_networks():
             self.methods |= {name: {"steps": NETWORK_STEPS} for name in ("dptrans", "aithu")}
         self.healthy = [take for unit in FLEET for take in _healthy_takes(folder, unit)]
         self.later = [take for unit in FLEET for take in _later_takes(folder, unit)]

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,11 @@ def test_a_stored_model_opens_and_gives_the_same_scores(path):
         (row,) = model.score(path.parent / sound)
         assert (row.score, row.state) == (pytest.approx(score, rel=2e-3, abs=2e-3), state)
         assert str(offkey.explain(model, path.parent / sound))
+
+
+def test_without_onnx_runtime_a_profile_scores_and_a_network_names_what_it_needs(monkeypatch):
+    folder = Path(__file__).parent / "format-1"
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert offkey.load(folder / "profile.offkey").score(folder / "faulty.wav")[0].state == "anomalous"
+    with pytest.raises(offkey.OffkeyError, match="pip install onnxruntime"):
+        offkey.load(folder / "aithu.offkey")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from importlib import util
 from itertools import groupby
 from pathlib import Path
 
@@ -187,6 +188,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     manifest, references, networks = file.read(Path(path))
     if manifest.method not in METHODS:
         raise OffkeyError(f"{path} needs the method {manifest.method!r}: call offkey.register for it before loading")
+    if networks and not util.find_spec("onnxruntime"):
+        raise OffkeyError(f"{path} holds a network, which needs ONNX Runtime: run pip install onnxruntime")
     try:
         method = configure(manifest.method, manifest.recipe, manifest.settings)
         return Model(manifest, method, references, {name: Graph(networks[name]) for name in method.networks()})

@@ -22,8 +22,12 @@ from offkey.scoring.calibration import hidden_from_networks
 from offkey.scoring.references import References
 
 
+def can_train_networks() -> bool:
+    return all(map(util.find_spec, ("torch", "onnx", "onnxruntime")))
+
+
 def check_pytorch(method: str, device: str) -> None:
-    if not (util.find_spec("torch") and util.find_spec("onnx")):
+    if not can_train_networks():
         raise OffkeyError(f'training {method} needs PyTorch: in offkey\'s folder, run pip install ".[train]"')
     from offkey.networks.loop import choose_device
 
