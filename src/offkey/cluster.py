@@ -1,5 +1,6 @@
 """Jobs in other processes or on a Dask cluster, with results in order."""
 
+import logging
 import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -119,6 +120,7 @@ def _on_cluster(
         import distributed
     except ImportError as error:
         raise OffkeyError('--scheduler needs Dask: in offkey\'s folder, run pip install ".[cluster]"') from error
+    logging.getLogger("distributed.client").disabled = True  # it prints tracebacks for what is reported below
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -137,4 +139,6 @@ def _on_cluster(
         except TimeoutError as error:
             raise OffkeyError(f"no worker joined the scheduler at {scheduler}") from error
         except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise OffkeyError(f"the cluster at {scheduler} lost the job: {error}") from error
+            raise OffkeyError(f"the cluster at {scheduler} lost the job: its scheduler or its workers died") from error
+        except ImportError as error:
+            raise OffkeyError(f"each worker needs the same offkey and extras as this computer: {error}") from error

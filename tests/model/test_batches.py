@@ -46,7 +46,7 @@ def test_a_large_job_gets_helpers_and_the_same_rows(pump, pump_model):
     assert list(model.score(recordings)) == list(model.score(pump / "healthy")) * 45
 
 
-def test_a_cluster_that_loses_a_worker_loses_no_row(pump, pump_model, tmp_path):
+def test_a_cluster_that_loses_a_worker_loses_no_row(pump, pump_model, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
     model, sources, address_file = offkey.load(pump_model), [pump / "healthy"] * 30, tmp_path / "scheduler.json"
     with ExitStack() as running:
@@ -71,6 +71,10 @@ def test_a_cluster_that_loses_a_worker_loses_no_row(pump, pump_model, tmp_path):
         early = list(islice(rows, 100))
         workers[0].kill()
         assert [*early, *rows] == list(model.score(pump / "healthy")) * 30
+
+        monkeypatch.chdir(pump)  # a folder other than the workers'
+        here, there = (offkey.benchmark("today", "profile", folds=6, scheduler=each) for each in (None, address))
+        assert not there.problems and there.sections == here.sections != []
 
 
 def test_a_stopped_job_scores_only_what_is_left_or_has_changed(pump, pump_model, tmp_path):

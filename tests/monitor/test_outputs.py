@@ -117,5 +117,11 @@ def test_an_address_that_apprise_refuses_is_named_but_not_shown(tmp_path):
         pass
 
 
+def test_recipients_who_would_hold_each_other_up_are_refused(tmp_path):
+    notify = "[[notify]]\nurl = 'mailto://127.0.0.1?from=me@example.com&to=a@example.com,b@example.com'"
+    with pytest.raises(OffkeyError, match="several recipients"), fleet_in(tmp_path, top=notify):
+        pass
+
+
 def test_no_two_names_share_a_topic():
     assert [topic_level(name) for name in ("a/b", "a%2Fb", "+", "Kühler")] == ["a%2Fb", "a%252Fb", "%2B", "Kühler"]

@@ -3,12 +3,14 @@
 from math import log
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from scipy import stats
 from scipy.spatial.distance import mahalanobis
 from torch import nn
 
+from offkey.errors import OffkeyError
 from offkey.features.corpus import Corpus
 from offkey.features.segment import Segment
 from offkey.methods.graph import Graph
@@ -93,3 +95,12 @@ def test_the_threshold_is_the_90th_percentile_of_a_fitted_gamma(shape, location)
     threshold = Gamma.fit(scores).at(0.1)
     assert threshold == pytest.approx(expected, abs=0.01)
     assert np.mean(scores > threshold) == pytest.approx(0.1, abs=0.015)
+
+
+def test_a_stored_network_cannot_read_other_files(tmp_path, monkeypatch):
+    stored = onnx.load_from_string(export.to_onnx(nn.Linear(128, 64), frames=4))
+    Graph(stored.SerializeToString())
+    monkeypatch.chdir(tmp_path)
+    onnx.save(stored, "graph.onnx", save_as_external_data=True, location="weights")
+    with pytest.raises(OffkeyError, match="cannot be loaded"):
+        Graph((tmp_path / "graph.onnx").read_bytes())

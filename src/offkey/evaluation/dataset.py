@@ -50,7 +50,9 @@ def _placed(recording: Recording, root: Path) -> Recording:
     below = path.relative_to(top).parts[:-1] if path.is_relative_to(top) else (path.parent.name,)
     splits = [SPLITS[name.lower()] for name in (top.name, *below) if name.lower() in SPLITS]
     names = [name for name in below if name.lower() not in SPLITS and name.lower() not in LABELS]
-    return replace(recording, split=splits[-1] if splits else None, folder=names[0] if names else recording.folder)
+    folder = names[0] if names else recording.folder
+    # By its full name, since a cluster's workers run in other folders.
+    return replace(recording, file=recording.full_name, split=splits[-1] if splits else None, folder=folder)
 
 
 def _refuse_copies(name: str, recordings: Sequence[Recording]) -> None:

@@ -1,5 +1,6 @@
 """A stored network, run by ONNX Runtime."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ _FRAMES_IN_A_RUN = 512  # keeps a run's activations in the cache
 
 class Graph:
     def __init__(self, onnx: bytes) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports its use to its maker
         import onnxruntime
 
         self.onnx = onnx
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # segments run side by side instead
         options.log_severity_level = 4
+        # A graph may name files that hold its weights. A model from elsewhere must not read ours.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         try:
             self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # its exceptions share no narrower base

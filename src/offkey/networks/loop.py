@@ -1,6 +1,7 @@
 """The one training loop, and its learning-rate schedules."""
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,8 @@ from offkey.arrays import Floats
 from offkey.errors import OffkeyError, UsageError
 from offkey.networks.windows import Batch
 from offkey.progress import progress_bar
+
+_one_at_a_time = threading.Lock()  # PyTorch's generator and its ONNX exporter are process-wide
 
 
 def choose_device(device: str) -> str:
@@ -26,7 +29,7 @@ def choose_device(device: str) -> str:
 def seeded(seed: int) -> Iterator[np.random.Generator]:
     """Make initial weights and sampling repeatable, and leave the caller's random state as it was."""
     cudnn = torch.backends.cudnn
-    with torch.random.fork_rng(devices=[]), cudnn.flags(enabled=cudnn.enabled, deterministic=True):
+    with _one_at_a_time, torch.random.fork_rng(devices=[]), cudnn.flags(enabled=cudnn.enabled, deterministic=True):
         torch.default_generator.manual_seed(seed)
         yield np.random.default_rng(seed)
 

@@ -11,6 +11,7 @@ from offkey.monitor.config import KINDS, Notify
 from offkey.monitor.history.outbox import Notice
 from offkey.monitor.outputs.courier import Undelivered
 
+_ANSWER_SECONDS = 30
 _NEWS = ("began", "escalated", "ended", "unshelved", "undone")  # what people did themselves, they know
 _URGENCY = {"alarm": NotifyType.FAILURE, "stopped": NotifyType.INFO, "test": NotifyType.INFO}
 
@@ -29,6 +30,10 @@ class People:
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(app_id="offkey", app_desc="offkey monitor"))
         if not self._apprise.add(settings.url):
             raise UsageError(f"url in [[notify]] number {number} is not an address that Apprise accepts")
+        if sum(map(len, self._apprise)) > 1:
+            raise UsageError(f"url in [[notify]] number {number} has several recipients: give each its own [[notify]]")
+        for service in self._apprise:  # a slow service that timed out would get the same notice again and again
+            service.socket_read_timeout = max(service.socket_read_timeout, _ANSWER_SECONDS)
 
     def wants(self, notice: Notice) -> bool:
         return notice.change in _NEWS and (notice.kind in self._kinds or notice.kind not in KINDS)
