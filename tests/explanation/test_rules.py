@@ -98,7 +98,7 @@ def test_compares_with_the_nearest_operating_condition():
 @pytest.mark.parametrize(("rate", "frequency"), [(1000, 310), (192_000, 41_000)])
 def test_other_sample_rates_and_the_shortest_segments(rate, frequency):
     sound = np.random.default_rng(1).standard_normal((9, rate // 2)).astype(np.float32) / 50
-    model = offkey.train(list(sound[1:]), sample_rate=rate)
+    model = offkey.train(list(sound[1:]), sample_rate=rate, model_rate=rate)
     half = (sound[0] + 0.05 * np.sin(2 * np.pi * frequency * np.arange(rate // 2) / rate))[: rate // 4]
     explanation = offkey.explain(model, half, sample_rate=rate)
     assert explanation.changes[0].frequency_hz == pytest.approx(frequency, rel=0.01)
