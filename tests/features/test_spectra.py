@@ -1,13 +1,14 @@
 import librosa
 import numpy as np
 import pytest
+from scipy import fft
 from support import RATE
 
 from offkey.audio.decode import open_file
 from offkey.datasets.simulator import KINDS, Machine, record
 from offkey.features import views
 from offkey.features.segment import Segment
-from offkey.features.spectra import log_mel
+from offkey.features.spectra import fast_length, log_mel
 
 
 def assert_matches_librosa(samples):
@@ -56,3 +57,8 @@ def test_rhythm_finds_the_rate_of_a_pulse():
     sound = np.random.default_rng(0).normal(0, 0.1, len(time)) * (1 + 0.5 * np.sin(2 * np.pi * 12 * time))
     band = views.rhythm(Segment(sound.astype(np.float32), RATE, 7000)).reshape(views.RHYTHM_BANDS, -1)[1].argmax()
     assert views.RHYTHM_EDGES[band] <= 12 <= views.RHYTHM_EDGES[band + 1]
+
+
+def test_fast_lengths_are_those_of_scipy():
+    lengths = [*range(1, 2000), 15_626, 60_001]
+    assert [fast_length(each) for each in lengths] == [fft.next_fast_len(each, real=True) for each in lengths]

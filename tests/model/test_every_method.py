@@ -66,7 +66,7 @@ def test_a_score_depends_on_the_sound_and_the_seed_alone(fleet, tmp_path, method
     assert [row["score"] for row in json.loads(result.stdout)] == [row.score for row in together]
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "numpy" in imported
-    assert "torch" not in imported
+    assert not {"torch", "scipy.fft"} & imported
 
 
 def test_another_seed_gives_another_network(fleet):

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from offkey.arrays import Floats, Integers
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import decibels, hann
+from offkey.features.spectra import decibels, fast_length, hann
 
 PULSE_BANDS = 4
 RATE_CELLS = 84
@@ -28,7 +28,7 @@ def swings(envelopes: Floats, bands: int = PULSE_BANDS) -> Floats:
 def swing_spectrum(pooled: Floats, frame_rate: float, fineness: int = 2) -> tuple[Floats, Floats]:
     """The rates in Hz, and each band's complex amplitude at them. A steady pulse's does not depend on the length."""
     frames = pooled.shape[-1]
-    length = 2 * fft.next_fast_len(fineness * frames // 2, real=True)
+    length = 2 * fast_length(fineness * frames // 2)
     return fft.rfftfreq(length, 1 / frame_rate), fft.rfft(pooled * np.sqrt(hann(frames)), length) / frames
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from offkey.arrays import Floats
 from offkey.features import pulses
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import decibels, frame_length, hann
+from offkey.features.spectra import decibels, fast_length, frame_length, hann
 
 Views: TypeAlias = dict[str, Floats]
 
@@ -71,7 +71,7 @@ def rhythm(segment: Segment) -> Floats:
     amplitudes /= amplitudes.mean(axis=1, keepdims=True)
     frames = amplitudes.shape[1]
     swings = (amplitudes.reshape(RHYTHM_BANDS, -1, frames).mean(axis=1) - 1) * np.sqrt(hann(frames))
-    length = fft.next_fast_len(frames, real=True)
+    length = fast_length(frames)
     density = np.abs(fft.rfft(swings, length)) ** 2 / frames
     edges = RHYTHM_EDGES / segment.envelope_rate * length  # in bins
     bins = np.arange(density.shape[1]) + 0.5

@@ -3,8 +3,8 @@
 from typing import Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import BaseModel, Field
-from scipy import special
 
 from offkey.arrays import Floats
 
@@ -62,14 +62,16 @@ class Gamma(BaseModel, frozen=True, allow_inf_nan=False):
         gaps = np.maximum(np.log(means) - mean_logs, 1e-9)
         shapes = (3 - gaps + np.sqrt((gaps - 3) ** 2 + 24 * gaps)) / (12 * gaps)
         for _ in range(3):  # Newton's method on ln(shape) - digamma(shape) = gap
-            shapes -= (np.log(shapes) - special.digamma(shapes) - gaps) / (1 / shapes - special.polygamma(1, shapes))
+            shapes -= (np.log(shapes) - scipy.special.digamma(shapes) - gaps) / (
+                1 / shapes - scipy.special.polygamma(1, shapes)
+            )
         scales = means / shapes
-        best = np.argmax((shapes - 1) * mean_logs - shapes - special.gammaln(shapes) - shapes * np.log(scales))
-        typical = locations[best] + scales[best] * special.gammaincinv(shapes[best], 0.5)
+        best = np.argmax((shapes - 1) * mean_logs - shapes - scipy.special.gammaln(shapes) - shapes * np.log(scales))
+        typical = locations[best] + scales[best] * scipy.special.gammaincinv(shapes[best], 0.5)
         return cls(typical=typical, shape=shapes[best], location=locations[best], scale=scales[best])
 
     def at(self, rate: float) -> float:
-        return self.location + self.scale * float(special.gammainccinv(self.shape, rate))
+        return self.location + self.scale * float(scipy.special.gammainccinv(self.shape, rate))
 
 
 def rate_for_each(rate: float, segments: int) -> float:
