@@ -18,4 +18,4 @@ def quartiles(segment: offkey.Segment) -> np.ndarray:
 offkey.register("quartiles", quartiles)
 
 if __name__ == "__main__":
-    print(offkey.benchmark(sys.argv[1], ["quartiles", "profile"]))
+    print(offkey.benchmark(sys.argv[1:], ["quartiles", "profile"]))

@@ -70,6 +70,7 @@ def _processes(count: int, shared: Any, threads: int) -> Iterator[Executor]:
     import loky  # unlike the standard pool, it neither forks nor runs the user's script again
 
     packed = cloudpickle.dumps(shared)  # or starting a worker would wait for the imports that unpacking it takes
+    warnings.filterwarnings("ignore", "A worker was restarted")  # loky takes the import of PyTorch for a leak
     limit = {"OMP_NUM_THREADS": str(threads)}
     # The timeout ends a worker whose parent was killed.
     pool = loky.ProcessPoolExecutor(count, initializer=_receive, initargs=(packed,), env=limit, timeout=_IDLE_SECONDS)

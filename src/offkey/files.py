@@ -1,6 +1,7 @@
-"""Writing a file so that a reader finds the old one or the new one, never a part."""
+"""Files' names in any locale, and writing so that a reader finds the old file or the new one, never a part."""
 
 import os
+import re
 import secrets
 import zlib
 from collections.abc import Iterator
@@ -8,6 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from offkey.errors import OffkeyError
+
+
+def as_text(name: str) -> str:
+    """A name from the file system or the command line, with the letters that an ASCII locale left as bytes."""
+    return re.sub("[\udc80-\udcff]+", lambda raw: os.fsencode(raw[0]).decode(errors="surrogateescape"), name)
+
+
+def as_path(text: str) -> str:
+    """A path that was written in a file, so that an ASCII locale can open it too."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 def check_writable(path: Path) -> None:

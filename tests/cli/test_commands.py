@@ -11,6 +11,7 @@ from support import csv_rows, run
 
 import offkey
 from offkey.cli import app
+from offkey.datasets.simulator import Machine, record, write_wav
 
 
 def test_help_imports_no_numeric_library():
@@ -48,6 +49,24 @@ def test_train_update_inspect_and_score(pump, tmp_path):
     (described,) = json.loads(run("inspect", model, "--format", "json").stdout)
     expected = {"method": "profile", "machine": "p1", "false_alarm_rate": 0.05, "training_segments": 47, "updates": 1}
     assert described.items() >= expected.items()
+
+
+def test_machines_keep_their_names_in_an_ascii_locale_and_with_split_accents(pump, tmp_path):
+    for name in ("Ku\u0308hler", "泵"):
+        shutil.copytree(pump / "today" / "normal", tmp_path / "sound" / name)
+    (tmp_path / "list.csv").write_text("path\nsound/泵/take_0100.wav", encoding="utf-8")
+    plain = {"cwd": tmp_path, "env": os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}}
+    assert "add --by-folder" in run("train", "sound", "-o", "both.offkey", **plain).stderr
+    assert run("train", "sound", "--by-folder", "-o", "both.offkey", **plain).returncode == 0
+    result = run("score", "both.offkey", "sound", "list.csv", "--format", "csv", **plain)
+    assert result.returncode == 0
+    assert [row["machine"] for row in csv_rows(result.stdout)] == ["K\u00fchler"] * 6 + ["泵"] * 7
+
+
+def test_a_recording_that_lowers_the_models_rate_is_named(pump, tmp_path):
+    write_wav(tmp_path / "camera.wav", record(Machine("pump", 1), 0)[::2], 8000)
+    result = run("train", pump / "healthy", tmp_path / "camera.wav", "-o", tmp_path / "pump.offkey")
+    assert "camera.wav, keeps the model from hearing above 3500 Hz" in result.stderr
 
 
 def test_a_bad_file_gets_a_row_and_names_stay_text(pump, pump_model, tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import runpy
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -236,7 +237,7 @@ def test_markdown_keeps_names_as_text():
 def test_the_example_of_an_own_method(make_set, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", str(make_set(2020))])
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_method.py"), run_name="__main__")
-    assert "| quartiles | fan | 100.00 |" in capsys.readouterr().out
+    assert "quartiles fan 100.0 " in " ".join(capsys.readouterr().out.split())
 
 
 def test_an_own_method_reaches_workers_and_is_never_reused(make_set, tmp_path):
@@ -245,6 +246,26 @@ def test_an_own_method_reaches_workers_and_is_never_reused(make_set, tmp_path):
     here, there = (offkey.benchmark(data, "loudest", results=tmp_path / "kept", jobs=jobs) for jobs in (None, 2))
     assert there.reused == 0
     assert there.runs["loudest"][0].clips == here.runs["loudest"][0].clips
+
+
+@pytest.mark.parametrize(
+    ("view", "cause"),
+    [(lambda _: 1 / 0, "ZeroDivisionError"), (lambda _: [1j], "complex"), (lambda _: [], "0 numbers")],
+)
+def test_a_failing_own_method_leaves_the_others_their_figures(make_set, view, cause):
+    offkey.register("failing", view)
+    done = offkey.benchmark(make_set(2020), ["failing", "profile"])
+    assert list(done.to_pandas().method) == ["profile"]
+    assert cause in str(done) and cause in done._repr_html_() and "<td>profile</td>" in done._repr_html_()
+    assert "profile: the tuned recipe, seeds 0." in done.to_markdown()
+
+
+def test_a_script_can_submit_its_own_method(make_set, tmp_path):
+    script = "import offkey, runpy; offkey.register('mine', lambda segment: segment.log_mel.max(axis=0)); "
+    script += "runpy.run_module('offkey', run_name='__main__')"
+    arguments = ["dcase", "submit", make_set(2020), "--method", "mine", "-o", tmp_path / "entry"]
+    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    assert (tmp_path / "entry" / "anomaly_score_fan_id_00.csv").exists()
 
 
 def test_types_of_different_years_get_their_own_figures_and_no_official_score(make_set):

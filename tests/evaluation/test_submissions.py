@@ -12,6 +12,7 @@ NAMES = [f"section_00_{number:04}.wav" for number in range(4)]
 SCORES, DECISIONS, TRUTH = (
     f"{kind}_fan_section_00_test.csv" for kind in ("anomaly_score", "decision_result", "ground_truth")
 )
+DOMAINS, LABELS = ("source", "target"), ("normal", "anomaly")
 ROWS = [f"{name},{score}" for name, score in zip(NAMES, [0.5, 1.5, 2.5, 3.5], strict=True)]
 OFFICIAL = 3 / (1 / 1 + 1 / 0.5 + 1 / (0.5 + 0.5 * 0.045 / 0.095))
 
@@ -84,6 +85,22 @@ def test_files_as_people_save_them_are_scored_but_fail_the_check(entry, rows):
     assert evaluate_submission(entry, truth=entry.parent / "truth").official_score == pytest.approx(OFFICIAL)
     (problem,) = check_submission(entry)
     assert "not a plain" in problem
+
+
+def test_the_check_names_what_only_offkey_would_read(entry):
+    write(entry / DECISIONS, [f"{name},True" for name in NAMES])
+    (entry / SCORES).rename(entry / SCORES.replace("fan", "Fan"))
+    misnamed, worded = check_submission(entry, truth=entry.parent / "truth")
+    assert f"must be named {SCORES}" in misnamed and "True" in worded
+
+
+def test_a_clip_with_a_decision_and_no_score_withholds_the_score(tmp_path):
+    names = [f"section_00_{domain}_test_{label}_000{n}.wav" for domain in DOMAINS for label in LABELS for n in (0, 1)]
+    rows = [f"{name},{int('anomaly' in name)}" for name in names]
+    write(tmp_path / DECISIONS, rows)
+    assert evaluate_submission(write(tmp_path / SCORES, rows).parent).official_score == pytest.approx(1)
+    verdict = evaluate_submission(write(tmp_path / SCORES, rows[1:]).parent)
+    assert verdict.official_score is None and verdict.problems[0] == f"{SCORES} is missing {names[0]}."
 
 
 def test_unsorted_rows_fail_the_check(entry):

@@ -71,6 +71,10 @@ def test_a_model_of_ones_own_method_loads_only_where_that_is_registered(pump, tm
     offkey.register("loudest", lambda segment: segment.log_mel.max(axis=0))
     offkey.train(pump / "healthy", "loudest").save(tmp_path / "own.offkey")
     assert {row.state for row in offkey.load(tmp_path / "own.offkey").score(pump / "today" / "faulty")} == {"anomalous"}
+    for edited in (lambda segment: segment.mel.max(axis=0), lambda segment: segment.log_mel.max(axis=0)[1:]):
+        offkey.register("loudest", edited)
+        with pytest.raises(offkey.OffkeyError, match="another function"):
+            offkey.load(tmp_path / "own.offkey")
     del METHODS["loudest"]
     with pytest.raises(offkey.OffkeyError, match=r"offkey\.register"):
         offkey.load(tmp_path / "own.offkey")

@@ -71,7 +71,7 @@ def test_a_replay_shows_the_alarms_and_leaves_no_trace(tmp_path, pump_model):
         ("alarm", "escalated", 22, "08:00:20"),
         ("alarm", "ended", 40, "09:00:08"),
     ]
-    assert (result.returncode, result.stderr) == (0, "1 alarm and 1 warning in 42 s of sound.\n")
+    assert (result.returncode, result.stderr) == (0, "1 alarm and 0 warnings in 42 s of sound.\n")
     assert not (tmp_path / "history").exists()
 
 

@@ -41,7 +41,8 @@ def _clipped(samples: Floats) -> float:
     else:  # a later gain can put the ceiling at any level
         margin = 1e-5 * (high - low)
         low, high = low + margin, high - margin
-    return (np.count_nonzero(samples >= high) + np.count_nonzero(samples <= low)) / len(samples)
+    at_ceilings = np.count_nonzero(samples >= high) + np.count_nonzero(samples <= low)
+    return max(int(at_ceilings) - 2, 0) / len(samples)  # every sound has a highest and a lowest sample
 
 
 def _still(samples: Floats, sample_rate: int) -> float:

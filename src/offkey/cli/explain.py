@@ -10,6 +10,7 @@ from typer import Argument, Option
 import offkey
 from offkey.cli import options
 from offkey.cli.output import check_not_input, note, to_json, write_table
+from offkey.errors import UsageError
 
 app = typer.Typer()
 
@@ -26,7 +27,7 @@ def explain(
     model: options.ModelPath,
     file: Annotated[Path, Argument(metavar="FILE", help="One recording.")],
     at: Annotated[
-        float | None, Option(metavar="SECONDS", help="The place to explain. Default: the worst segment.")
+        str | None, Option(metavar="PLACE", help="The place to explain, as 150 or 0:02:30. Default: the worst segment.")
     ] = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
@@ -41,7 +42,9 @@ def explain(
 
         check_not_input(output, [model, file])
         check_picture_path(output)
-    explanation = offkey.explain(offkey.load(model), file, at=at, machine=machine, channel=channel)
+    explanation = offkey.explain(
+        offkey.load(model), file, at=None if at is None else _seconds(at), machine=machine, channel=channel
+    )
     if form == Format.json:
         print(to_json(explanation.to_dict(), indent=2))
     else:
@@ -53,6 +56,13 @@ def explain(
         note(f"Wrote {output}")
     if explanation.unread:
         raise typer.Exit(1)
+
+
+def _seconds(place: str) -> float:
+    try:
+        return sum(float(part) * 60.0**power for power, part in enumerate(reversed(place.split(":", 2))))
+    except ValueError:
+        raise UsageError(f"--at takes seconds or a place such as 0:02:30, not {place!r}") from None
 
 
 @app.command(epilog="Example: offkey report pump.offkey recordings/today -o report.html")

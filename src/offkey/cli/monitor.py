@@ -71,6 +71,7 @@ def _print_replay(replay: "Replay", form: options.Format | None, output: Path | 
     def rows() -> Iterator[tuple[Any, ...]]:
         for change in replay:
             raised[change.state] += change.change != "ended"
+            raised["warning"] -= change.change == "escalated"  # it stays one event
             yield astuple(change)
 
     write_table([field.name for field in fields(Change)], rows(), form, output)

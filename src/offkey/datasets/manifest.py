@@ -8,6 +8,7 @@ from offkey import spreadsheets
 from offkey.datasets.names import named_recording
 from offkey.datasets.recording import LABELS, Label, Recording, parse_channel
 from offkey.errors import OffkeyError
+from offkey.files import as_path
 
 COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end")
 
@@ -55,7 +56,7 @@ def _recording(row: dict[str, str], folder: Path) -> Recording:
         raise OffkeyError("the path is empty")
     if "\0" in row["path"]:
         raise OffkeyError("the path holds a null character")
-    named = named_recording(str(folder / row["path"].replace("\\", "/")))
+    named = named_recording(str(folder / as_path(row["path"]).replace("\\", "/")))
     start = _seconds(row.get("start") or "0")
     end = _seconds(row["end"]) if row.get("end") else None
     if end is not None and end <= start:

@@ -16,7 +16,7 @@ from offkey.evaluation.results import ALL, grouped, one_class
 from offkey.evaluation.runs import Outcome, Run
 from offkey.evaluation.summary import OVERVIEW_COLUMNS, SECTION_COLUMNS, Overview, Section
 from offkey.evaluation.systems import parse_systems
-from offkey.evaluation.tables import escaped, markdown_table
+from offkey.evaluation.tables import Figures, escaped, markdown_table
 from offkey.files import check_writable
 from offkey.methods.registry import BUILT_IN, METHODS
 from offkey.progress import progress_bar
@@ -28,9 +28,7 @@ _WORDY = ("precision", "f1", "pauc_sd", "official_low", "official_high")
 
 
 @dataclass
-class Benchmark:
-    """`str` gives the overview in Markdown."""
-
+class Benchmark(Figures):
     year: int | None  # whose official score is given
     overview: list[Overview] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list, repr=False)
@@ -39,8 +37,8 @@ class Benchmark:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what is missing from the figures, and why
 
-    def __str__(self) -> str:
-        return markdown_table(self.main_columns, self.overview)
+    def _table(self) -> tuple[Sequence[str], Sequence[object], list[str]]:
+        return self.main_columns, self.overview, [*self.problems, *self.notes]
 
     @property
     def main_columns(self) -> list[str]:
@@ -51,7 +49,17 @@ class Benchmark:
     def to_markdown(self) -> str:
         remarks = "\n".join(f"- {escaped(line)}" for line in (*self.problems, *self.notes))
         tables = markdown_table(OVERVIEW_COLUMNS, self.overview), markdown_table(SECTION_COLUMNS, self.sections)
-        return "\n\n".join(filter(None, ["## Overview", tables[0], remarks, "## Sections and domains", tables[1]]))
+        recipes = "\n".join(f"- {escaped(line)}" for line in self._recipes())
+        parts = "## Overview", tables[0], remarks, "## Sections and domains", tables[1], "## Settings", recipes
+        return "\n\n".join(filter(None, parts))
+
+    def _recipes(self) -> Iterator[str]:
+        if self.year:
+            yield f"The official score follows the rules of DCASE {self.year}."
+        for name, outcomes in self.runs.items():
+            seeds = ", ".join(dict.fromkeys(str(each.seed) for each in outcomes))
+            settings = (f"{key}={value}" for each in outcomes for key, value in each.settings.items())
+            yield " ".join([f"{name}: the {outcomes[0].recipe} recipe, seeds {seeds}.", *dict.fromkeys(settings)])
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the clips' scores."""

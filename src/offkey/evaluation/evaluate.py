@@ -7,7 +7,8 @@ from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.recording import LABELS, Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.evaluation.protocol import groups
-from offkey.evaluation.results import ALL, Clip, Result, mean_result, one_class
+from offkey.evaluation.results import ALL, COLUMNS, Clip, Result, mean_result, one_class
+from offkey.evaluation.tables import Figures
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.model.summary import count
@@ -17,12 +18,15 @@ _NAMED = 5
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Figures):
     results: list[Result]  # for each machine: its domains, if it has any, and then all its clips
     mean: Result  # over machines
     clips: list[Clip] = field(repr=False)
     notes: list[str]  # what was left out, and what else bears on the figures
     unreadable: list[str]  # each file with its cause
+
+    def _table(self) -> tuple[Sequence[str], Sequence[object], list[str]]:
+        return COLUMNS[1:], [*self.results, self.mean], [*self.notes, *self.unreadable]
 
 
 def evaluate(

@@ -79,7 +79,7 @@ def perform(_shared: None, run: Run) -> Outcome | str:
     except OffkeyError as error:
         return str(error)
     clips, unscored, unreadable = as_clips(task.test, rows, task.machine_type, task.fold)
-    left_out, unread = training_findings(model)
+    notes, unread = training_findings(model)
     return Outcome(
         method=run.system.method,
         recipe=run.system.recipe,
@@ -92,7 +92,7 @@ def perform(_shared: None, run: Run) -> Outcome | str:
         versions=versions(),
         train_seconds=trained - began,
         score_seconds=perf_counter() - trained,
-        notes=left_out + unscored,
+        notes=notes + unscored,
         problems=unread + unreadable,
         clips=clips,
     )
@@ -104,9 +104,16 @@ def fit(system: System, recordings: Sequence[Recording], seed: int, device: str)
 
 
 def training_findings(model: Model) -> tuple[list[str], list[str]]:
-    """A line for each segment that training left out, and for each file that it could not read."""
-    left_out, unreadable = (model.summary.left_out, model.summary.unreadable) if model.summary else ([], [])
-    return [f"Did not train on {each}." for each in left_out], [f"Could not read {each}." for each in unreadable]
+    """Notes on what training left out or lacked, and a line for each file that it could not read."""
+    summary = model.summary
+    assert summary
+    notes = [f"Did not train on {each}." for each in summary.left_out]
+    if summary.too_few:
+        notes.append(
+            f"Some machines have under {summary.segments_needed} segments to set a threshold by. It is then cautious: "
+            "that lowers recall, and leaves AUC as it is."
+        )
+    return notes, [f"Could not read {each}." for each in summary.unreadable]
 
 
 def save(outcome: Outcome, path: Path) -> None:

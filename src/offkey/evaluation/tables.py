@@ -1,8 +1,12 @@
-"""Figures as people read them: in percent, under short headings, and in Markdown."""
+"""Figures as people read them: in percent, under short headings, in Markdown and in notebooks."""
 
+import html
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas
 
 _HEADINGS = {"auc": "AUC", "pauc": "pAUC", "f1": "F1"}
 
@@ -36,3 +40,30 @@ def markdown_table(columns: Sequence[str], rows: Sequence[object]) -> str:
         return "" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else escaped(str(cell))
 
     return "\n".join(f"| {' | '.join(map(text, row))} |" for row in [headings, rules, *cells])
+
+
+class Figures:
+    """An outcome whose main table shows in `print` and in a notebook, with its remarks."""
+
+    def _table(self) -> tuple[Sequence[str], Sequence[object], list[str]]:
+        """The columns to show, the rows (dataclasses), and the remarks."""
+        raise NotImplementedError
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Every column, with figures from 0 to 1."""
+        import pandas
+
+        return pandas.DataFrame(self._table()[1])
+
+    def _readable(self) -> "pandas.DataFrame":
+        import pandas
+
+        headings, cells = for_reading(*self._table()[:2])
+        return pandas.DataFrame(cells, columns=headings).round(2)
+
+    def __str__(self) -> str:
+        return "\n".join([self._readable().to_string(index=False, na_rep=""), *self._table()[2]])
+
+    def _repr_html_(self) -> str:
+        remarks = (f"<p>{html.escape(line)}</p>" for line in self._table()[2])
+        return "".join([self._readable().to_html(index=False, na_rep=""), *remarks])

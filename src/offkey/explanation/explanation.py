@@ -53,7 +53,7 @@ class Explanation:
         if row.state == "normal":
             said = [
                 "It sounds normal.",
-                *(["What follows is too slight to pass the threshold."] if said else []),
+                *(["What follows is too slight to lift the score above the threshold."] if said else []),
                 *said,
             ]
         if not said and self.comparison:

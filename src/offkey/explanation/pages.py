@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from offkey.explanation.changes import clock
+from offkey.files import as_text
 from offkey.model.summary import count, duration
 
 _TEMPLATES = Environment(
@@ -27,7 +28,7 @@ def render(template: str, **values: Any) -> Markup:
 
 def readable(text: str) -> str:
     """Without the bytes of a file's name that are no text in any encoding."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return re.sub("[\ud800-\udfff]", "\ufffd", as_text(text))
 
 
 def data_uri(media_type: str, content: bytes) -> str:

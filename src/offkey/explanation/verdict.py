@@ -66,8 +66,8 @@ def _while_running(history: History, running: Flags) -> tuple[Outcome, list[str]
     flagged, rate = history.having("anomalous")[running], history.model.manifest.false_alarm_rate
     passed, total = int(flagged.sum()), len(flagged)
     if not passed:
-        return "normal", ["It stays below the threshold." if total == 1 else "No segment passes the threshold."]
-    tally = f"{passed:,} of {count(total, 'segment')} {'passes' if passed == 1 else 'pass'} the threshold"
+        return "normal", ["It stays below the threshold." if total == 1 else "No segment is above the threshold."]
+    tally = f"{passed:,} of {count(total, 'segment')} {'is' if passed == 1 else 'are'} above the threshold"
     threshold = history.model.machine(history.machine).calibration.threshold
     highest_by_chance = scaled(threshold.at(rate_for_each(rate, total)), threshold, rate)
     extreme = history.segments["score"][running].max() > highest_by_chance
@@ -75,7 +75,7 @@ def _while_running(history: History, running: Flags) -> tuple[Outcome, list[str]
     if not crowded.any() and not (extreme and 2 * passed >= total):
         if extreme:
             return "unusual", [f"{tally}. That is no lasting change, but the worst is beyond what chance explains."]
-        return "normal", [f"{tally}, which is within chance: {100 * rate:.3g}% of healthy segments do, by design."]
+        return "normal", [f"{tally}, which is within chance: {100 * rate:.3g}% of healthy segments are, by design."]
     if not history.timed or not crowded.any():
         return "changed", [f"{tally}."]
     first, last = np.flatnonzero(running)[np.flatnonzero(crowded & flagged)[[0, -1]]]

@@ -38,6 +38,10 @@ class Method(BaseModel):
         """Each network under the name of the view that it gives."""
         return {}
 
+    def fingerprint(self, sample_rate: int, seconds: float, band: float) -> list[float]:
+        """Of a user's function, which may be edited after a model was trained: what it makes of a fixed sound."""
+        return []
+
     def for_segments(self, frames: int) -> Self:
         """These settings, with those that depend on the length of a segment filled in."""
         return self

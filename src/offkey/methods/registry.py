@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from offkey.errors import OffkeyError, UsageError
+from offkey.errors import UsageError
 from offkey.features.segment import Segment
-from offkey.features.views import Views
 from offkey.methods.aithu import PaperAithu, TunedAithu
 from offkey.methods.autoencoder import Autoencoder
 from offkey.methods.base import Method
 from offkey.methods.dptrans import PaperDPTrans, TunedDPTrans
 from offkey.methods.ensemble import Ensemble
 from offkey.methods.mobilenetv2 import MobileNetV2
+from offkey.methods.own import own_method
 from offkey.methods.profile import Profile
 
 METHODS: dict[str, dict[str, type[Method]]] = {
@@ -29,7 +28,6 @@ METHODS: dict[str, dict[str, type[Method]]] = {
     "ensemble": {"tuned": Ensemble},
 }
 BUILT_IN = tuple(METHODS)
-MAX_VIEW_LENGTH = 16_384
 
 
 def register(name: str, view: Callable[[Segment], ArrayLike]) -> None:
@@ -37,17 +35,11 @@ def register(name: str, view: Callable[[Segment], ArrayLike]) -> None:
 
     >>> register("loudest", lambda segment: segment.log_mel.max(axis=0))
     """
-    if name in BUILT_IN or not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
-        raise UsageError(f"{name!r} cannot name a method: use a new name, in lower-case letters and digits")
-
-    class Own(Method):
-        def views(self, segment: Segment) -> Views:
-            vector = np.array(view(segment), np.float32).ravel()
-            if not 0 < len(vector) <= MAX_VIEW_LENGTH or not np.isfinite(vector).all():
-                raise OffkeyError(f"the method {name!r} must give from 1 to {MAX_VIEW_LENGTH} finite numbers")
-            return {"own": vector}
-
-    METHODS[name] = {"tuned": Own}
+    if name in BUILT_IN:
+        raise UsageError(f"{name!r} is one of offkey's own methods: choose another name")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        raise UsageError(f"{name!r} cannot name a method: use lower-case letters, and then also digits, _ and -")
+    METHODS[name] = {"tuned": own_method(name, view)}
 
 
 def configure(method: str, recipe: str, settings: Mapping[str, Any]) -> Method:

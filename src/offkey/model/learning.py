@@ -68,5 +68,5 @@ def describe(machine: str, references: References, segments: Sequence[Heard], su
     summary.held_out[machine] = int(references.typical.sum())
     far = remoteness(references) * (references.batches == references.batches.max())
     for row in np.argsort(-far)[: np.count_nonzero(far > FAR)]:
-        cause = f"{far[row]:.0f} deviations from the others"
+        cause = f"{far[row]:.0f} times the usual spread from the others"
         summary.outliers.append(Finding(references.files[row], float(references.starts[row]), cause))

@@ -46,6 +46,7 @@ class Manifest(BaseModel, frozen=True, allow_inf_nan=False):
     method: str
     recipe: Literal["tuned", "paper"]
     settings: dict[str, Any]
+    fingerprint: list[float] = []  # of a user's own method
     seed: int
     false_alarm_rate: float = Field(ge=LOWEST_FALSE_ALARM_RATE, le=HIGHEST_FALSE_ALARM_RATE)
     front_end: FrontEnd

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from importlib import util
 from itertools import groupby
+from math import isclose
 from pathlib import Path
 
 from offkey.audio.signal import signal_health
@@ -192,9 +193,13 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise OffkeyError(f"{path} holds a network, which needs ONNX Runtime: run pip install onnxruntime")
     try:
         method = configure(manifest.method, manifest.recipe, manifest.settings)
-        return Model(manifest, method, references, {name: Graph(networks[name]) for name in method.networks()})
+        model = Model(manifest, method, references, {name: Graph(networks[name]) for name in method.networks()})
     except (OffkeyError, KeyError) as error:
         raise OffkeyError(f"{path} is damaged: {error}") from error
+    then, now = manifest.fingerprint, method.fingerprint(**manifest.front_end.model_dump())
+    if len(then) != len(now) or not all(map(partial(isclose, rel_tol=1e-3, abs_tol=1e-9), then, now)):
+        raise OffkeyError(f"{path} was trained with another function than {manifest.method!r} is now: train it again")
+    return model
 
 
 def _joined(*notes: str) -> str:

@@ -14,7 +14,7 @@ class Finding:
     cause: str
 
     def __str__(self) -> str:
-        return f"{self.file}{f' at {self.start:g} s' if self.start else ''}: {self.cause}"
+        return f"{self.file}{'' if self.start is None else f' at {self.start:g} s'}: {self.cause}"
 
 
 @dataclass
@@ -37,6 +37,10 @@ class Summary:
         """With fewer, normal sound as rare as the false-alarm rate has probably not been heard."""
         return ceil(1 / self.false_alarm_rate)
 
+    @property
+    def too_few(self) -> dict[str, int]:
+        return {name: number for name, number in self.held_out.items() if number < self.segments_needed}
+
     def __str__(self) -> str:
         machines = f", of {len(self.held_out)} machines" if len(self.held_out) > 1 else ""
         lines = [f"Learned from {duration(self.seconds)} of sound in {count(self.segments, 'segment')}{machines}."]
@@ -52,8 +56,7 @@ class Summary:
 
     def _verdict(self) -> str:
         rate = f"a false-alarm rate of {100 * self.false_alarm_rate:.3g}%"
-        few = {name: number for name, number in self.held_out.items() if number < self.segments_needed}
-        if not few:
+        if not (few := self.too_few):
             return f"There is enough sound for {rate}."
         has = [f"{name} has {number}" for name, number in few.items()][:_NAMED]
         if len(self.held_out) == 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from offkey.audio.segments import usual_length
 from offkey.datasets.discover import Sources, find_recordings
-from offkey.datasets.machines import name_machines
+from offkey.datasets.machines import DEFAULT_MACHINE, name_machines
 from offkey.datasets.reading import open_recording
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import AudioError, OffkeyError, UsageError
@@ -24,7 +24,7 @@ from offkey.model.learning import calibrate, check_enough, describe, machine_rec
 from offkey.model.manifest import FrontEnd, Manifest
 from offkey.model.model import Model
 from offkey.model.network_training import check_pytorch, train_networks
-from offkey.model.summary import Summary
+from offkey.model.summary import Summary, count
 from offkey.model.survey import Heard, as_references, normal_only, survey, usable
 from offkey.parallel import ordered_map
 from offkey.scoring.calibration import OWN_SCORE, Calibration
@@ -64,7 +64,10 @@ def train(
         check_pytorch(method, device)
     summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
-    front_end = _front_end(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None))
+    front_end = _front_end(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
+    folders = dict.fromkeys(each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE)
+    if len(folders) > 1:
+        summary.notes.append(f"These {len(folders)} folders count as one machine. If each is its own, add --by-folder.")
     hop = frame_length(front_end.sample_rate) // 2
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 
@@ -94,6 +97,7 @@ def train(
         method=method,
         recipe=recipe,
         settings=chosen.model_dump(),
+        fingerprint=chosen.fingerprint(**front_end.model_dump()),
         seed=seed,
         false_alarm_rate=summary.false_alarm_rate,
         front_end=front_end,
@@ -115,25 +119,34 @@ def _check_options(seed: int, device: str, segment: float | None, sample_rate: i
             raise UsageError(f"{name} must be from {low:.10g} to {high:.10g}, not {value:.10g}")
 
 
-def _front_end(recordings: Sequence[Recording], seconds: float | None, sample_rate: int | None) -> FrontEnd:
+def _front_end(
+    recordings: Sequence[Recording], seconds: float | None, sample_rate: int | None, summary: Summary
+) -> FrontEnd:
     """From the files' headers, so its band may still be too wide."""
 
-    def header(recording: Recording) -> tuple[int, float] | str:
+    def header(recording: Recording) -> tuple[int, float, str] | str:
         try:
             with open_recording(recording) as decoder:
                 end = min(decoder.seconds or np.inf, recording.end or np.inf)
-                return decoder.sample_rate, end - recording.start
+                return decoder.sample_rate, end - recording.start, recording.file
         except AudioError as error:
             return f"{recording.file}: {error}"
 
     outcomes = [header(each) for each in recordings]
     if not (headers := [each for each in outcomes if not isinstance(each, str)]):
         raise OffkeyError(f"no recording could be read; {outcomes[0]}")
-    seconds = seconds or max(usual_length([length for _, length in headers]), limits.SHORTEST_SEGMENT)
-    lowest = min([rate for rate, length in headers if length >= seconds / 2] or [headers[0][0]])
+    seconds = seconds or max(usual_length([length for _, length, _ in headers]), limits.SHORTEST_SEGMENT)
+    rates = [rate for rate, length, _ in headers if length >= seconds / 2] or [headers[0][0]]
+    lowest = min(rates)
+    example = next(file for rate, _, file in headers if rate == lowest)
     if lowest < limits.LOWEST_RATE:
         raise OffkeyError(
-            f"a recording's sample rate is {lowest} Hz; the lowest for training is {limits.LOWEST_RATE} Hz"
+            f"{example} has a sample rate of {lowest} Hz; the lowest for training is {limits.LOWEST_RATE} Hz"
+        )
+    if lowest < min(max(rates), sample_rate or HIGHEST_DEFAULT_RATE):
+        summary.notes.append(
+            f"A sample rate of {lowest} Hz in {count(rates.count(lowest), 'recording')}, such as {example}, keeps the "
+            f"model from hearing above {USABLE_SHARE * lowest / 2:.0f} Hz. The others would let it hear higher."
         )
     sample_rate = sample_rate or min(lowest, HIGHEST_DEFAULT_RATE)
     return FrontEnd(sample_rate=sample_rate, seconds=seconds, band=USABLE_SHARE * min(sample_rate, lowest) / 2)

@@ -13,6 +13,7 @@ from offkey.audio.streams import SCHEMES, is_stream, scheme, without_secrets
 from offkey.datasets.recording import Channel, parse_channel
 from offkey.errors import UsageError
 from offkey.explanation.pages import readable
+from offkey.files import as_path
 from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
 from offkey.monitor.units import DAY, HOUR, Bytes, Seconds
 
@@ -39,7 +40,7 @@ def _path(value: object, info: ValidationInfo) -> Path:
         if re.match(r"[a-zA-Z]:[\\/]|\\\\", text):
             raise ValueError(f"{text} is a Windows path, and this computer does not run Windows")
         text = text.replace("\\", "/")
-    home = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for a name such as "~old")
+    home = os.path.expanduser(as_path(text))  # noqa: PTH111 (Path.expanduser raises for a name such as "~old")
     return Path((info.context or {}).get("folder", ""), home).absolute()
 
 

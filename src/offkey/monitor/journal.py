@@ -52,7 +52,8 @@ class Journal:
                 self._escalate(event, cause)
                 continue
             if event:
-                self.end(event, when)
+                # Ended by a person, it still lasted only as long as its sound, which may be hours behind the clock.
+                self.end(event, after.time if after.time and old in ("warning", "alarm") else when)
             if new and not events.open_id(self._database, self._machine, new):  # an undo opens its old event again
                 self._begin(new, when, after.note, cause)
         if cause and (concern := after.open_kinds[0]) == before.open_kinds[0]:

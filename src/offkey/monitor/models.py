@@ -51,7 +51,10 @@ class Versions:
         wanted = (stated or self._settings.name).casefold()
         if name := next((each for each in model.machines if each.casefold() == wanted), None):
             return name
-        raise UsageError(f"set model_machine of {self._settings.name!r} to one of {', '.join(model.machines[:12])}")
+        raise UsageError(
+            f"the model of {self._settings.name!r} has no machine {stated or self._settings.name!r}: "
+            f"in its [[machines]] section, set model_machine to one of {', '.join(model.machines[:12])}"
+        )
 
     def latest(self, database: Database) -> list[Version]:
         """Of the monitor's own: the one in use and the one before it."""

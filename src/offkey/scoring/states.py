@@ -38,7 +38,8 @@ class Extremes:
 
 
 def too_narrow(heard: float, band: float) -> str:
-    return f"too little bandwidth: this sound reaches {heard:.0f} Hz, and the model listens up to {band:.0f} Hz"
+    cause = f"too little bandwidth: this sound reaches {heard:.0f} Hz, and the model listens up to {band:.0f} Hz"
+    return f"{cause}; train a model on this recorder's sound"
 
 
 def judge(segment: Segment, health: SignalHealth, normal: Extremes, flagged: bool) -> tuple[State, str]:

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from offkey.datasets.names import named_recording
 from offkey.errors import OffkeyError
 from offkey.evaluation.dataset import find_types
-from offkey.evaluation.dcase.sheets import Part, Sheet, by_part, clip_key, files_in, read_sheet, year_of_parts
+from offkey.evaluation.dcase.sheets import Kind, Part, Sheet, by_part, clip_key, files_in, read_sheet, year_of_parts
 from offkey.evaluation.dcase.submit import parts_to_submit
 from offkey.evaluation.dcase.truth import Truth, read_truth, truth_in_names
 from offkey.evaluation.evaluate import some
 from offkey.evaluation.protocol import DOMAINS, groups, official_score, results_with_means
 from offkey.evaluation.results import Clip, Result, one_class
+from offkey.model.summary import count
 
-_PLAIN_ROW = re.compile(rb"[\w.+\- ]+\.wav,[\w.+\- ]+")
+_PLAIN_ROW = re.compile(rb"[\w.+\- ]+\.wav,[\d.eE+\- ]+")
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,23 @@ class _Submission:
     scores: dict[Part, Sheet]
     decisions: dict[Part, Sheet]
 
+    def by_kind(self) -> list[tuple[Kind, dict[Part, Sheet]]]:
+        return [("anomaly_score", self.scores), ("decision_result", self.decisions)]
+
     def against(self, expected: Mapping[Part, dict[str, str]], source: str) -> Iterator[str]:
         for part, names in expected.items():
             if part in self.scores:
                 yield from self.scores[part].mismatches(names, source)
             else:
                 yield f"{part.file_name('anomaly_score')} is missing."
+
+    def unscored(self) -> Iterator[str]:
+        """Clips that have a decision and no score."""
+        for part, sheet in self.decisions.items():
+            if part not in self.scores:
+                yield f"{part.file_name('anomaly_score')} is missing."
+            elif missing := [name for key, name in sheet.names.items() if key not in self.scores[part].names]:
+                yield f"{self.scores[part].path.name} is missing {some(missing)}."
 
     def decision_problems(self) -> Iterator[str]:
         for part, sheet in self.decisions.items():
@@ -56,7 +69,8 @@ class _Submission:
 def _read(folder: Path, year: int | None, problems: list[str]) -> _Submission:
     files = files_in(folder)
     if not (score_files := by_part(files, "anomaly_score", problems)):
-        raise OffkeyError(f"no score files in {folder}" + (f"; {problems[0]}" if problems else ": anomaly_score_*.csv"))
+        below = [f"there are some in {file.parent}" for file in islice(folder.rglob("anomaly_score_*.csv"), 1)]
+        raise OffkeyError(f"no score files in {folder}; {[*problems, *below, 'they are anomaly_score_*.csv'][0]}")
     year = year_of_parts(score_files, year)
     scores = {part: read_sheet(file, binary=False) for part, file in score_files.items()}
     for part, sheet in scores.items():
@@ -77,12 +91,17 @@ def _belongs(key: str, part: Part) -> bool:
 def evaluate_submission(folder: Path, year: int | None = None, truth: Path | None = None) -> Verdict:
     """Rows are matched by name. Labels come from the ground truth in `truth`, or else from the clips' names."""
     problems: list[str] = []
-    submission = _read(folder, year, problems)
+    submission, notes = _read(folder, year, problems), []
     if truth:
         truths = read_truth(truth, problems)
         problems += submission.against({part: each.labels.names for part, each in truths.items()}, "the ground truth")
     else:
         truths = {part: truth_in_names(sheet) for part, sheet in submission.scores.items()}
+        problems += submission.unscored()
+        notes.append(
+            f"The score is of the {count(len(truths), 'file')} here, with the rows that they have. "
+            "`offkey dcase check SCORES_DIR DATASET` finds any that are missing."
+        )
     clips = []
     for part, sheet in submission.scores.items():
         if part not in truths:
@@ -100,7 +119,6 @@ def evaluate_submission(folder: Path, year: int | None = None, truth: Path | Non
     problems += [f"{one_class(result)}." for result in results if result.auc is None]
     score = None if problems else official_score(compared, submission.year)
     problems += submission.decision_problems()
-    notes = []
     if submission.decisions and submission.missing_decisions:
         notes.append(f"Precision, recall and F1 leave out what is missing: {some(submission.missing_decisions)}.")
     official = None if score is None else float(score)
@@ -133,6 +151,12 @@ def check_submission(
         problems += submission.against(expected, source)
         extra = [sheet.path.name for part, sheet in submission.scores.items() if part not in expected]
         problems += [f"{name} is extra: it matches no clips in {source}." for name in extra]
+        problems += [
+            f"{sheets[part].path.name} must be named {part.file_name(kind)}, as in {source}."
+            for kind, sheets in submission.by_kind()
+            for part in expected
+            if part in sheets and sheets[part].path.name != part.file_name(kind)
+        ]
     problems += submission.decision_problems()
     problems += [f"{name} is missing." for name in submission.missing_decisions if submission.year > 2020]
     for sheet in (*submission.scores.values(), *submission.decisions.values()):
@@ -148,6 +172,6 @@ def _departures(sheet: Sheet) -> Iterator[str]:
         if not _PLAIN_ROW.fullmatch(row):
             yield (
                 f"{sheet.path.name}, line {line} is not a plain name.wav,value: the challenge takes no header, "
-                "byte-order mark, folders, quotes, empty rows or other separators."
+                "byte-order mark, folders, quotes, empty rows, other separators, or words such as True."
             )
             return

@@ -74,8 +74,8 @@ def submit(
             except OffkeyError as error:
                 done.problems.append(f"Wrote nothing for {name}: {error}.")
                 continue
-            left_out, unreadable = training_findings(model)
-            done.notes += left_out
+            notes, unreadable = training_findings(model)
+            done.notes += [note for note in notes if note not in done.notes]
             done.problems += unreadable
             for part in own:
                 _write(folder, part, file_rows(model, parts[part]), done)
