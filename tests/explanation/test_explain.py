@@ -103,3 +103,9 @@ def test_a_network_with_a_papers_own_score_is_explained_alike(pump, faulty):
     pytest.importorskip("torch")
     model = offkey.train(pump / "healthy", "autoencoder", recipe="paper", settings={"epochs": 1})
     assert offkey.explain(model, faulty).changes[0].frequency_hz == pytest.approx(2500, rel=0.01)
+
+
+def test_a_place_may_be_given_as_a_player_shows_it(pump_model, tmp_path):
+    write_wav(tmp_path / "long.wav", record(Machine("pump", 1), 0, seconds=70))
+    result = run("explain", pump_model, tmp_path / "long.wav", "--at", "0:01:03", "--format", "json")
+    assert json.loads(result.stdout)["start"] == 62
