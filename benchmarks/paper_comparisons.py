@@ -33,7 +33,7 @@ def simulate_valves(folder: Path) -> Path:
 def main(toycar: str, results: str | None = None) -> None:
     def compare(title: str, dataset: str | Path, methods: list[str], **settings: int) -> None:
         done = offkey.benchmark(dataset, methods, recipe="paper", settings=settings, results=results)
-        print(f"## {title}\n\n{done}\n", *done.problems, sep="\n", flush=True)
+        print(f"## {title}\n\n{done}\n", flush=True)
 
     mixing = ["aithu:mixing=true", "aithu:mixing=false"]
     compare("AITHU's mixing, on toycar", toycar, mixing, c=16, frames=128, score_stride=24)

@@ -19,7 +19,7 @@ class PaperAithu(Classifier):
     a: Kernel = 3
     b: Kernel = 3
     c: int = Field(default=64, ge=1, le=512)
-    learning_rate: float = Field(default=1e-4, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
     windows_per_clip: int = Field(default=1, ge=1, le=1000)  # in an epoch
     mixing: bool = True
 
