@@ -1,6 +1,7 @@
 """Any audio or video file as blocks of float samples."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ MAX_AMPLITUDE = 2.0**32  # float files may hold unscaled 32-bit integers; anythi
 
 CUT_OFF = "the file is cut off or damaged: the sound that it holds was used"
 
+_BLOCK_SAMPLES = 32_768
 _OPTIONS = {
     # Only containers that hold their own sound: a playlist would make FFmpeg open other files and URLs.
     "format_whitelist": "wav,w64,aiff,au,caf,flac,mp3,aac,ac3,amr,ape,wv,ogg,mov,matroska,avi,asf,flv,mpeg,mpegts",
@@ -28,8 +30,9 @@ _OPTIONS = {
 class Decoder:
     """An open recording. `note` says what was wrong with it, once its blocks have been read."""
 
-    def __init__(self, container: av.container.InputContainer) -> None:
+    def __init__(self, container: av.container.InputContainer, live: bool = False) -> None:
         self.note = ""
+        self._live = live
         self._position = 0
         self._container = container
         try:
@@ -78,7 +81,7 @@ class Decoder:
 
     def blocks(self) -> Iterator[Floats]:
         """Arrays of (channels, samples) with full scale at 1."""
-        for frame in self._frames():
+        for frame in self._frames() if self._live else _gathered(self._frames()):
             if (frame.sample_rate, frame.layout.nb_channels) != (self.sample_rate, self.channels):
                 raise AudioError("its sample rate or number of channels changes part way")
             samples = frame.to_ndarray()
@@ -103,6 +106,19 @@ class Decoder:
             damaged = True
         if damaged:
             self.note = CUT_OFF
+
+
+def _gathered(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Codecs give some 20 ms at a time, and handling so little would take longer than decoding it."""
+    for _, alike in groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
+        queue = av.AudioFifo()
+        for frame in alike:
+            frame.pts = None  # or the queue refuses a gap in the times
+            queue.write(frame)
+            if queue.samples >= _BLOCK_SAMPLES and (block := queue.read()):
+                yield block
+        if rest := queue.read():
+            yield rest
 
 
 def open_file(path: Path) -> Decoder:

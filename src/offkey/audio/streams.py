@@ -56,7 +56,7 @@ def open_stream(address: str, timeout: float, channels: int = 1) -> Decoder:
     for track in container.streams:
         if track not in container.streams.audio[:1]:  # or a camera's pictures would keep the timeout from running out
             track.discard = av.stream.Discard.all
-    return Decoder(container)
+    return Decoder(container, live=True)
 
 
 def _open_card(address: str, channels: int) -> av.container.InputContainer:
