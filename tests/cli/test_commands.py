@@ -112,6 +112,7 @@ def test_a_mistake_gets_one_clear_line(pump, pump_model, arguments, status, caus
 @pytest.mark.parametrize("ending", ["closed pipe", "ctrl-c"])
 def test_being_stopped_is_quiet(pump, pump_model, ending):
     command = [sys.executable, "-m", "offkey", "score", pump_model, *[pump / "healthy"] * 100, "--format", "csv"]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"file,")
         process.stdout.readline()
