@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
 from itertools import chain, islice
 from multiprocessing import current_process
 from typing import TypeVar
 
+import numpy  # noqa: F401 (the controller finds only a BLAS that is loaded)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -20,7 +20,8 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _threads_allowed = ContextVar("threads_allowed", default=True)
-_thread_pools = cache(ThreadpoolController)
+# Now, before we start threads: listing the loaded libraries deadlocks with a thread that is loading one.
+_thread_pools = ThreadpoolController()
 _limit = ExitStack()
 _limit_lock = threading.Lock()
 _limit_users = 0
@@ -35,7 +36,7 @@ def single_threaded_blas() -> Iterator[None]:
     global _limit_users
     with _limit_lock:
         if not _limit_users:
-            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            _limit.enter_context(_thread_pools.limit(limits=1, user_api="blas"))
         _limit_users += 1
     try:
         yield
