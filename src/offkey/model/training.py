@@ -65,7 +65,7 @@ def train(
     summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
     front_end = _front_end(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
-    folders = dict.fromkeys(each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE)
+    folders = {each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE}
     if len(folders) > 1:
         summary.notes.append(f"These {len(folders)} folders count as one machine. If each is its own, add --by-folder.")
     hop = frame_length(front_end.sample_rate) // 2

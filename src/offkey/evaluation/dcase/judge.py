@@ -50,8 +50,8 @@ class _Submission:
         for part, sheet in self.decisions.items():
             if part not in self.scores:
                 yield f"{part.file_name('anomaly_score')} is missing."
-            elif missing := [name for key, name in sheet.names.items() if key not in self.scores[part].names]:
-                yield f"{self.scores[part].path.name} is missing {some(missing)}."
+            else:
+                yield from self.scores[part].missing(sheet.names)
 
     def decision_problems(self) -> Iterator[str]:
         for part, sheet in self.decisions.items():

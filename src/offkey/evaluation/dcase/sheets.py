@@ -71,10 +71,13 @@ class Sheet:
         self.names[key] = name
         self.problems += [f"{self.path.name}, line {line}: {name} {problem}."] if problem else []
 
-    def mismatches(self, expected: dict[str, str], source: str) -> Iterator[str]:
+    def missing(self, expected: dict[str, str]) -> Iterator[str]:
         """`expected` holds names under their keys, as `names` does."""
         if missing := [name for key, name in expected.items() if key not in self.names]:
             yield f"{self.path.name} is missing {some(missing)}."
+
+    def mismatches(self, expected: dict[str, str], source: str) -> Iterator[str]:
+        yield from self.missing(expected)
         if extra := [name for key, name in self.names.items() if key not in expected]:
             yield f"{self.path.name} has extra rows that match no clip in {source}: {some(extra)}."
 

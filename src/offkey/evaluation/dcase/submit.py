@@ -75,11 +75,12 @@ def submit(
                 done.problems.append(f"Wrote nothing for {name}: {error}.")
                 continue
             notes, unreadable = training_findings(model)
-            done.notes += [note for note in notes if note not in done.notes]
+            done.notes += notes
             done.problems += unreadable
             for part in own:
                 _write(folder, part, file_rows(model, parts[part]), done)
             advance()
+    done.notes = list(dict.fromkeys(done.notes))
     return done
 
 
