@@ -1,6 +1,6 @@
 """Power spectrograms and mel bands, in float32. Time runs along the first axis.
 
-Scoring does without SciPy, whose import would double the time that a command or a helper process takes to start.
+The FFT is NumPy's: importing SciPy's would double the time that a command or a helper process takes to start.
 """
 
 from functools import lru_cache
