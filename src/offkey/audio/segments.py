@@ -16,7 +16,7 @@ def cut(blocks: Iterable[Floats], length: int, dropped: float = DROPPED_REMAINDE
     """Give (first sample, samples) for segments of `length` that follow each other from the start.
 
     A remainder of more than `dropped` of a segment gets one more that reaches back from the end, so that none is
-    padded. Sound that is shorter than one segment comes whole.
+    padded. Sound that is shorter than one segment comes whole. Time runs along the blocks' first axis.
     """
     waiting: list[Floats] = []
     count = position = 0

@@ -28,6 +28,7 @@ class Stretch:
     time: datetime | None = None
     note: str = ""
     channel_hint: str = ""  # where the default channel has next to no sound, and another has some
+    room: Floats | None = None  # the same moments from the room's microphone, where the recording has that channel
 
     @property
     def end(self) -> float:
@@ -84,12 +85,14 @@ def cut_stretches(
     """Each stretch of an open file or stream, as soon as its last sample has come."""
     rate = decoder.sample_rate
     began = recording_time(recording.path.stem, decoder.metadata)
-    picker = ChannelPicker(default_channel if recording.channel is None else recording.channel)
+    picker = ChannelPicker(default_channel if recording.channel is None else recording.channel, recording.room_channel)
     blocks = map(picker.pick, _between(decoder, recording.start, recording.end))
-    for first, samples in cut(blocks, max(1, round(seconds * rate)), dropped):
+    for first, picked in cut(blocks, max(1, round(seconds * rate)), dropped):
         start = recording.start + first / rate
+        time = began and began + timedelta(seconds=start)
         hint = picker.hint() if recording.channel is None else ""
-        yield Stretch(recording, samples, rate, start, began and began + timedelta(seconds=start), channel_hint=hint)
+        samples, room = picked.T.copy() if picked.ndim == 2 else (picked, None)
+        yield Stretch(recording, samples, rate, start, time, channel_hint=hint, room=room)
 
 
 def _between(decoder: Decoder | Pcm, start: float, end: float | None) -> Iterator[Floats]:
@@ -107,13 +110,20 @@ def _between(decoder: Decoder | Pcm, start: float, end: float | None) -> Iterato
 
 
 class ChannelPicker:
-    """Takes one channel from each block, and notices when it is silent while another is not."""
+    """Takes the machine's channel from each block, and notices when it is silent while another is not."""
 
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+    def __init__(self, channel: Channel, room_channel: int | None = None) -> None:
+        self.channel, self.room_channel = channel, room_channel
         self._swings: Floats | None = None
 
     def pick(self, block: Floats) -> Floats:
+        """(samples,), or (samples, 2) with the room's channel second, if one is asked for and the block has it."""
+        if self.room_channel is None or self.room_channel >= len(block):
+            return self._machine(block)
+        near = np.delete(block, self.room_channel, axis=0) if self.channel == "mean" else block
+        return np.column_stack([self._machine(near), block[self.room_channel]])
+
+    def _machine(self, block: Floats) -> Floats:
         if self.channel == "mean":
             return block.mean(axis=0)
         if self.channel >= len(block):

@@ -34,6 +34,7 @@ class Recording:
     folder: str | None = None  # the sub-folder of PATH that it was found in
     samples: np.ndarray | None = field(default=None, repr=False)  # (channels, samples), in place of a file
     sample_rate: int | None = None  # of `samples`
+    room_channel: int | None = None  # of a microphone that hears the room more than the machine
 
     @property
     def path(self) -> Path:

@@ -37,6 +37,9 @@ class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     segments: int = Field(ge=1)  # learned from, over all batches
     seconds: float = Field(ge=0)
     stuck: float = Field(ge=0, le=1)  # the most of a normal segment that stands still, as gated sound does
+    room_channel: int | None = Field(default=None, ge=0)
+    longest_stop: float = Field(default=0.0, ge=0)  # seconds between two runs in its normal sound; 0 if none was heard
+    folder_depth: int | None = None  # how many folders lay between its own and its training files, if always as many
     calibration: Calibration
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import util
 from itertools import groupby
@@ -128,7 +129,10 @@ class Model:
         return match_machines(found, self.machines)
 
     def stretches(self, recording: Recording) -> Iterator[Stretch | Unreadable]:
-        return read_stretches(recording, self.front_end.seconds, self.machine(str(recording.machine)).channel)
+        machine = self.machine(str(recording.machine))
+        if recording.room_channel is None and machine.room_channel is not None:
+            recording = replace(recording, room_channel=machine.room_channel)
+        return read_stretches(recording, self.front_end.seconds, machine.channel)
 
     def score_recordings(
         self,

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
 from typing import TYPE_CHECKING, Self, overload
 
+from offkey.scoring.shift import Shift
 from offkey.scoring.states import State
 from offkey.scoring.thresholds import Gamma, Tail, rate_for_each
 
@@ -26,8 +27,14 @@ class Row:
     note: str = ""
     time: datetime | None = None  # of `start`, where the recording's time is known
 
+    # What following a machine over time needs to know. Tables leave these out.
+    shift: Shift | None = None  # against the nearest learned sound, where one explains the change, however large
+    drift: Shift | None = None  # against the first training: `shift`, plus any that an update has accepted since
+    remainder: float | None = None  # the score of what `shift` leaves unexplained
+    talk: bool = False  # whether speech was found; only a segment that is not `normal` is searched
 
-COLUMNS = tuple(field.name for field in fields(Row))
+
+COLUMNS = ("file", "machine", "start", "end", "score", "raw_score", "state", "note", "time")
 
 
 class Scores(Sequence[Row]):

@@ -12,7 +12,10 @@ from offkey.features.bandwidth import bandwidth
 from offkey.features.segment import Segment
 from offkey.scoring.references import References
 
-State: TypeAlias = Literal["normal", "anomalous", "stopped", "sensor_fault", "too_short", "error"]
+State: TypeAlias = Literal[
+    "normal", "shifted", "disturbed", "anomalous", "stopped", "sensor_fault", "too_short", "error"
+]
+RUNNING: tuple[State, ...] = ("normal", "shifted", "disturbed", "anomalous")
 
 STOPPED_DB = 10.0  # below the quietest normal segment
 STUCK_SHARE = 0.15  # of a segment, beyond what normal segments have
