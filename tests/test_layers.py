@@ -1,18 +1,44 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import offkey
 
-LAYERS = "audio datasets features networks methods scoring model evaluation explanation monitor demo cli __main__"
+LAYERS = """audio datasets features networks methods scoring model judging evaluation explanation pictures reporting
+    monitor demo cli __main__"""
+ROOT = Path(offkey.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+    for path in ROOT.rglob("*.py")
+    if path != ROOT / "__init__.py"
+}
+
+
+def imported_by(module):
+    """The package's own modules and folders, whether imported at the top or within a function."""
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("offkey"):
+            names = [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+            found |= {name.removeprefix("offkey.") for name in names}
+    return found
 
 
 def test_each_folder_imports_only_from_those_above_it():
-    root, ranks = Path(offkey.__file__).parent, {name: rank for rank, name in enumerate(LAYERS.split(), 1)}
-    upward = []
-    for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
-        own = ranks.get(path.relative_to(root).parts[0].removesuffix(".py"), 0)
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("offkey"):
-                targets = [f"{node.module}.{alias.name}".split(".")[1] for alias in node.names]
-                upward += [(path.name, target) for target in targets if ranks.get(target, 0) > own]
-    assert upward == []
+    ranks = {name: rank for rank, name in enumerate(LAYERS.split(), 1)}
+
+    def rank(module):
+        return ranks.get(module.split(".")[0], 0)
+
+    assert [(each, other) for each in MODULES for other in imported_by(each) if rank(other) > rank(each)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    checked = {module for module in MODULES if module.startswith(("judging", "explanation", "pictures", "reporting"))}
+    graph = {module: imported_by(module) & checked for module in checked}
+    assert set(TopologicalSorter(graph).static_order()) == checked  # a circle raises, and is named
+
+
+def test_no_module_hides_a_public_name():
+    """Importing `offkey.report` as a module would replace the function of that name."""
+    assert {module.split(".")[0] for module in MODULES}.isdisjoint(offkey.__all__)

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from offkey.errors import OffkeyError as OffkeyError
     from offkey.evaluation.benchmark import benchmark as benchmark
     from offkey.evaluation.evaluate import evaluate as evaluate
-    from offkey.explanation.explain import explain as explain
-    from offkey.explanation.report import report as report
     from offkey.features.segment import Segment as Segment
     from offkey.methods.registry import register as register
     from offkey.model.inspection import inspect as inspect
@@ -22,6 +20,8 @@ if TYPE_CHECKING:
     from offkey.model.rows import Row as Row
     from offkey.model.rows import Scores as Scores
     from offkey.model.training import train as train
+    from offkey.reporting.explain import explain as explain
+    from offkey.reporting.report import report as report
 
 # Each name is imported when it is first used, so that `offkey --help` loads no numeric library.
 _HOMES = {
@@ -32,8 +32,8 @@ _HOMES = {
     "Segment": "features.segment",
     "benchmark": "evaluation.benchmark",
     "evaluate": "evaluation.evaluate",
-    "explain": "explanation.explain",
-    "report": "explanation.report",
+    "explain": "reporting.explain",
+    "report": "reporting.report",
     "inspect": "model.inspection",
     "load": "model.model",
     "register": "methods.registry",

@@ -16,13 +16,13 @@ from offkey.datasets.simulator import FAINT, OBVIOUS, Fault, Machine, record, wr
 from offkey.errors import OffkeyError
 from offkey.evaluation.evaluate import evaluate
 from offkey.evaluation.results import Result
-from offkey.explanation.report import Report, report
 from offkey.files import check_writable, replacing
 from offkey.model.model import load
 from offkey.model.network_training import can_train_networks
 from offkey.model.training import train
 from offkey.parallel import ordered_map
 from offkey.progress import progress_bar
+from offkey.reporting.report import Report, report
 
 SECONDS = 4.0  # of each recording
 HEALTHY_TAKES = 100  # for each machine: what a false-alarm rate of 1% takes

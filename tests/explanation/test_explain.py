@@ -12,7 +12,7 @@ import offkey
 from offkey.cli import app
 from offkey.datasets.simulator import OBVIOUS, Fault, Machine, record, write_wav
 from offkey.errors import OffkeyError, UsageError
-from offkey.explanation.cards import event_card
+from offkey.pictures.cards import event_card
 
 PUMP, SQUEAL = Machine("pump"), Fault("tone", OBVIOUS)
 

@@ -84,7 +84,7 @@ def test_a_machine_without_usable_sound_is_not_called_normal(model, tmp_path):
 
 
 def test_events_stop_when_the_room_is_spent(plant, model, monkeypatch):
-    monkeypatch.setattr(importlib.import_module("offkey.explanation.report"), "EVENT_BYTES", 1)
+    monkeypatch.setattr(importlib.import_module("offkey.reporting.report"), "EVENT_BYTES", 1)
     html = offkey.report(model, plant / "today").html
     assert html.count("<article") == 1
     assert "Not shown" in html

@@ -5,9 +5,9 @@ import pytest
 
 import offkey
 from offkey.datasets.recording import Recording
-from offkey.explanation.charts import trend_svg
-from offkey.explanation.history import STATES, History
-from offkey.explanation.verdict import verdict
+from offkey.pictures.charts import trend_svg
+from offkey.reporting.history import STATES, History
+from offkey.reporting.verdict import verdict
 
 WEEK = 60_480  # segments of 10 s
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC)

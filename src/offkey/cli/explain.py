@@ -38,7 +38,7 @@ def explain(
 ) -> None:
     """Say what changed in a recording, and when."""
     if output:
-        from offkey.explanation.figure import check_picture_path
+        from offkey.pictures.figure import check_picture_path
 
         check_not_input(output, [model, file])
         check_picture_path(output)

@@ -1,1 +1,1 @@
-"""What changed, in numbers, words and pictures, and the HTML report."""
+"""What changed in one segment, in words and numbers."""

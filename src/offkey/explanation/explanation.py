@@ -1,13 +1,12 @@
 """What is said about one segment."""
 
-import os
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from offkey.datasets.reading import Stretch
 from offkey.explanation.changes import Change, clock, hertz, louder
 from offkey.explanation.comparison import Comparison
+from offkey.explanation.rules import find_changes
 from offkey.model.model import Model
 from offkey.model.rows import Row
 
@@ -23,7 +22,7 @@ _TITLES = {
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`str` gives the text. A notebook shows the pictures and the sound too."""
+    """`str` gives the text."""
 
     row: Row
     changes: list[Change]  # the main one first
@@ -84,13 +83,12 @@ class Explanation:
             "anomalous_spans": [list(span) for span in self.anomalous_spans],
         }
 
-    def draw(self, path: str | os.PathLike[str]) -> None:
-        """Save the picture, as PNG, JPEG, SVG or PDF by the name's extension."""
-        from offkey.explanation.figure import draw
 
-        draw(self, Path(path))
-
-    def _repr_html_(self) -> str:
-        from offkey.explanation.cards import STYLE, card
-
-        return f'<style>{STYLE}</style><div class="offkey">{card(self)}</div>'
+def explain_stretch(model: Model, stretch: Stretch) -> Explanation:
+    """Of one segment, whatever its state. Its recording names one of the model's machines."""
+    row = model.score_stretch(stretch)
+    if row.score is None:
+        return Explanation(row, [], model, stretch, None)
+    comparison = Comparison(model.front_end.segment(stretch), model.detectors[row.machine].references, stretch.start)
+    changes = find_changes(comparison, row.state == "anomalous") if row.state in ("normal", "anomalous") else []
+    return Explanation(row, changes, model, stretch, comparison)

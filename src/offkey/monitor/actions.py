@@ -3,11 +3,11 @@
 import time
 
 from offkey.errors import OffkeyError
-from offkey.explanation.cards import event_card
 from offkey.monitor.history import clips, events
 from offkey.monitor.history.events import Event
 from offkey.monitor.rules import Evidence
 from offkey.monitor.watch import Watch
+from offkey.pictures.cards import event_card
 
 
 def _current(watch: Watch, event: int) -> Event:

@@ -12,10 +12,10 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_va
 from offkey.audio.streams import SCHEMES, is_stream, scheme, without_secrets
 from offkey.datasets.recording import Channel, parse_channel
 from offkey.errors import UsageError
-from offkey.explanation.pages import readable
 from offkey.files import as_path
 from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
 from offkey.monitor.units import DAY, HOUR, Bytes, Seconds
+from offkey.pictures.pages import readable
 
 Kind: TypeAlias = Literal["alarm", "warning", "sensor_fault", "no_data", "stopped"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

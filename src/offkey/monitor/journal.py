@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from offkey.datasets.reading import Stretch
-from offkey.explanation.explain import explain_stretch
-from offkey.explanation.pages import readable
+from offkey.explanation.explanation import explain_stretch
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.monitor.config import Kind
@@ -16,6 +15,7 @@ from offkey.monitor.history.database import Database
 from offkey.monitor.history.events import Change
 from offkey.monitor.history.outbox import Notice, Outbox
 from offkey.monitor.status import Status
+from offkey.pictures.pages import readable
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from offkey.datasets.discover import find_recordings
 from offkey.datasets.machines import match_machines
 from offkey.datasets.reading import Stretch, read_stretches
 from offkey.datasets.recording import Channel, Recording
-from offkey.explanation.pages import readable
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.monitor.config import Config
@@ -23,6 +22,7 @@ from offkey.monitor.sources.arrivals import order
 from offkey.monitor.sources.pieces import Piece, pieces
 from offkey.monitor.watch import Judge, Watch
 from offkey.parallel import ordered_map
+from offkey.pictures.pages import readable
 from offkey.progress import progress_bar
 
 

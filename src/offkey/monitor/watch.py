@@ -13,7 +13,6 @@ from offkey.audio.signal import HEAVY_CLIPPING, SILENCE, signal_health
 from offkey.datasets.reading import Stretch, Unreadable
 from offkey.datasets.recording import Recording
 from offkey.errors import OffkeyError
-from offkey.explanation.pages import readable
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.model.summary import duration
@@ -27,6 +26,7 @@ from offkey.monitor.models import Versions
 from offkey.monitor.rules import Evidence, Rule
 from offkey.monitor.sources.pieces import Piece
 from offkey.monitor.status import RECENT_SCORES, Status
+from offkey.pictures.pages import readable
 
 log = logging.getLogger("offkey.monitor")
 

@@ -9,7 +9,6 @@ from fastapi import APIRouter, HTTPException, Query, Response, UploadFile
 from pydantic import BaseModel, Field, WithJsonSchema
 from scipy.io import wavfile
 
-from offkey.explanation.pages import readable
 from offkey.model.rows import Row
 from offkey.monitor import actions
 from offkey.monitor.fleet import Fleet
@@ -22,6 +21,7 @@ from offkey.monitor.overview import Overview
 from offkey.monitor.units import YEAR, Seconds
 from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch, watch_named
 from offkey.monitor.web.upload import score_upload
+from offkey.pictures.pages import readable
 
 router = APIRouter(prefix="/api")
 

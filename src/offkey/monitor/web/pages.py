@@ -10,7 +10,6 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from markupsafe import Markup
 
-from offkey.explanation.cards import STYLE
 from offkey.monitor import actions
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history import clips, events, scores
@@ -19,6 +18,7 @@ from offkey.monitor.web.guard import COOKIE, cookie_for, same
 from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch
 from offkey.monitor.web.rendering import page
 from offkey.monitor.web.trend import trend_chart
+from offkey.pictures.cards import STYLE
 
 router = APIRouter(include_in_schema=False)
 

@@ -11,10 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
 from offkey.explanation.changes import clock
-from offkey.explanation.pages import readable
 from offkey.model.summary import count, duration
 from offkey.monitor.history.outbox import CHANGES, LABELS
 from offkey.monitor.status import RECENT_SCORES
+from offkey.pictures.pages import readable
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
 

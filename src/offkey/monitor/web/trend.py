@@ -3,11 +3,11 @@
 import numpy as np
 from markupsafe import Markup
 
-from offkey.explanation.axes import date_axis, score_axis
-from offkey.explanation.charts import Chart, trend_svg
 from offkey.monitor.history import scores
 from offkey.monitor.history.scores import TrendPoint
 from offkey.monitor.watch import Watch
+from offkey.pictures.axes import date_axis, score_axis
+from offkey.pictures.charts import Chart, trend_svg
 
 _HEIGHT = 200
 

@@ -8,10 +8,10 @@ from matplotlib import image
 from scipy import ndimage
 
 from offkey.arrays import Floats
-from offkey.explanation.axes import Axis, frequency_axis
 from offkey.explanation.comparison import Comparison
 from offkey.features.segment import FLOOR, Segment
 from offkey.features.spectra import decibels, frame_length, power_spectrogram
+from offkey.pictures.axes import Axis, frequency_axis
 
 DIFFERENCE_DB = 12.0  # the ends of the difference's colours
 

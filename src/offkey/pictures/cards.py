@@ -6,19 +6,18 @@ from importlib import resources
 from markupsafe import Markup
 
 from offkey.datasets.reading import Stretch
-from offkey.explanation import listening
-from offkey.explanation.axes import frequency_axis, plain_axis, seconds_axis
-from offkey.explanation.charts import Chart
 from offkey.explanation.comparison import Comparison
-from offkey.explanation.explain import explain_stretch
-from offkey.explanation.explanation import Explanation
+from offkey.explanation.explanation import Explanation, explain_stretch
 from offkey.explanation.normal import find_example
-from offkey.explanation.pages import data_uri, render
-from offkey.explanation.pictures import DIFFERENCE_DB, Picture, pictures
 from offkey.model.model import Model
+from offkey.pictures import listening
+from offkey.pictures.axes import frequency_axis, plain_axis, seconds_axis
+from offkey.pictures.charts import Chart
+from offkey.pictures.pages import data_uri, render
+from offkey.pictures.spectrograms import DIFFERENCE_DB, Picture, pictures
 
 # Its rules apply to its own classes, and to whatever lies within an element of the class `offkey`.
-STYLE = (resources.files("offkey.explanation") / "templates" / "style.css").read_text(encoding="utf-8")
+STYLE = (resources.files("offkey.pictures") / "templates" / "style.css").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)

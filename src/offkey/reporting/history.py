@@ -11,9 +11,9 @@ import numpy as np
 from offkey.arrays import Flags, Floats, Integers
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
-from offkey.explanation.axes import Axis, date_axis, sound_axis, unix_time
 from offkey.model.model import Model
 from offkey.model.rows import Row
+from offkey.pictures.axes import Axis, date_axis, sound_axis, unix_time
 from offkey.progress import progress_bar
 from offkey.scoring.states import State
 

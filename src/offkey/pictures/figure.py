@@ -12,13 +12,13 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from offkey.datasets.reading import Stretch
 from offkey.errors import OffkeyError, UsageError
-from offkey.explanation.axes import Axis
 from offkey.explanation.comparison import Comparison
 from offkey.explanation.explanation import Explanation
 from offkey.explanation.normal import find_example
-from offkey.explanation.pages import readable
-from offkey.explanation.pictures import Picture, pictures
 from offkey.files import check_writable, replacing
+from offkey.pictures.axes import Axis
+from offkey.pictures.pages import readable
+from offkey.pictures.spectrograms import Picture, pictures
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 

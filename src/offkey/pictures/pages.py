@@ -11,19 +11,19 @@ from offkey.explanation.changes import clock
 from offkey.files import as_text
 from offkey.model.summary import count, duration
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("offkey.explanation"),
+TEMPLATES = Environment(
+    loader=PackageLoader("offkey.pictures"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"clock": clock, "counted": count, "duration": duration}
+TEMPLATES.filters |= {"clock": clock, "counted": count, "duration": duration}
 
 
-def render(template: str, **values: Any) -> Markup:
-    return Markup(readable(_TEMPLATES.get_template(template).render(values)))
+def render(template: str, templates: Environment = TEMPLATES, /, **values: Any) -> Markup:
+    return Markup(readable(templates.get_template(template).render(values)))
 
 
 def readable(text: str) -> str:

@@ -12,9 +12,9 @@ from offkey.evaluation.evaluate import as_clips
 from offkey.evaluation.metrics import roc_curve
 from offkey.evaluation.protocol import groups
 from offkey.evaluation.results import Result
-from offkey.explanation.axes import plain_axis, score_axis
-from offkey.explanation.charts import Chart
 from offkey.model.rows import Row
+from offkey.pictures.axes import plain_axis, score_axis
+from offkey.pictures.charts import Chart
 
 _BINS = 28
 _HEIGHT = 190

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from offkey.arrays import Flags
-from offkey.explanation.history import History
 from offkey.model.rows import scaled
 from offkey.model.summary import count, duration
+from offkey.reporting.history import History
 from offkey.scoring.thresholds import rate_for_each
 
 # The most urgent first.

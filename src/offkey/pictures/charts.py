@@ -9,8 +9,8 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from offkey.arrays import Floats, Integers
-from offkey.explanation.axes import Axis, date_axis, score_axis, sound_axis, unix_time
-from offkey.explanation.pages import render
+from offkey.pictures.axes import Axis, date_axis, score_axis, sound_axis, unix_time
+from offkey.pictures.pages import render
 
 _COLUMNS = 300  # a trend with more points shows each column's median and range
 _UNIX_TIMES = 1e8  # seconds; no recording is this long

@@ -1,6 +1,7 @@
 """Saying what changed in a recording."""
 
-from dataclasses import replace
+import os
+from pathlib import Path
 
 import numpy as np
 
@@ -9,14 +10,25 @@ from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Channel
 from offkey.errors import OffkeyError, UsageError
 from offkey.explanation.changes import clock
-from offkey.explanation.comparison import Comparison
-from offkey.explanation.explanation import Explanation
-from offkey.explanation.history import History, read_excerpt
-from offkey.explanation.rules import find_changes
-from offkey.explanation.verdict import Verdict, verdict
+from offkey.explanation.explanation import Explanation, explain_stretch
 from offkey.model.model import Model
+from offkey.pictures import figure
+from offkey.pictures.cards import STYLE, card
+from offkey.reporting.history import History, read_excerpt
+from offkey.reporting.verdict import Verdict, verdict
 
 _NAMED_SPANS = 5
+
+
+class IllustratedExplanation(Explanation):
+    """A notebook shows its pictures and its sound too."""
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Save the picture, as PNG, JPEG, SVG or PDF by the name's extension."""
+        figure.draw(self, Path(path))
+
+    def _repr_html_(self) -> str:
+        return f'<style>{STYLE}</style><div class="offkey">{card(self)}</div>'
 
 
 def explain(
@@ -27,7 +39,7 @@ def explain(
     sample_rate: int | None = None,
     machine: str | None = None,
     channel: Channel | str | None = None,
-) -> Explanation:
+) -> IllustratedExplanation:
     """What changed in one file or array: in its worst segment, or in the one `at` so many seconds into it.
 
     >>> print(explain(offkey.load("pump.offkey"), "today/0300.wav"))
@@ -48,17 +60,10 @@ def explain(
     spans = [(float(segments["start"][run[0]]), float(segments["end"][run[-1]])) for run in history.episodes()]
     unread = next((f"Part of the file could not be scored: {row.note}." for row in history.unscored), "")
     context = " ".join(filter(None, [_context(history, whole, stretch, spans), unread]))
-    return replace(explain_stretch(model, stretch), context=context, anomalous_spans=spans, unread=bool(unread))
-
-
-def explain_stretch(model: Model, stretch: Stretch) -> Explanation:
-    """Of one segment, whatever its state. Its recording names one of the model's machines."""
-    row = model.score_stretch(stretch)
-    if row.score is None:
-        return Explanation(row, [], model, stretch, None)
-    comparison = Comparison(model.front_end.segment(stretch), model.detectors[row.machine].references, stretch.start)
-    changes = find_changes(comparison, row.state == "anomalous") if row.state in ("normal", "anomalous") else []
-    return Explanation(row, changes, model, stretch, comparison)
+    found = explain_stretch(model, stretch)
+    return IllustratedExplanation(
+        found.row, found.changes, model, stretch, found.comparison, context, spans, unread=bool(unread)
+    )
 
 
 def _telling(history: History, whole: Verdict) -> int:

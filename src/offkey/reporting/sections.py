@@ -8,12 +8,12 @@ import numpy as np
 
 from offkey.arrays import Integers
 from offkey.datasets.recording import Recording
-from offkey.explanation.accuracy import Accuracy, accuracy
-from offkey.explanation.charts import trend_svg
-from offkey.explanation.explain import explain_stretch
-from offkey.explanation.history import STATES, History, read_excerpt
-from offkey.explanation.verdict import Verdict, verdict
+from offkey.explanation.explanation import explain_stretch
 from offkey.model.rows import Row
+from offkey.pictures.charts import trend_svg
+from offkey.reporting.accuracy import Accuracy, accuracy
+from offkey.reporting.history import STATES, History, read_excerpt
+from offkey.reporting.verdict import Verdict, verdict
 
 _MOST_EVENTS = 4
 _CANDIDATES = 8

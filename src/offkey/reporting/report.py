@@ -7,24 +7,27 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from jinja2 import PackageLoader
 from markupsafe import Markup
 
 from offkey.datasets.discover import Sources
 from offkey.datasets.recording import Channel
 from offkey.evaluation.results import grouped
-from offkey.explanation.cards import STYLE, card
-from offkey.explanation.explain import explain_stretch
-from offkey.explanation.history import History, read_excerpt
-from offkey.explanation.pages import render
-from offkey.explanation.sections import Section, section
-from offkey.explanation.verdict import OUTCOMES, Verdict
+from offkey.explanation.explanation import explain_stretch
 from offkey.files import check_writable, replacing
 from offkey.model.model import Model
 from offkey.model.rows import Row
+from offkey.pictures.cards import STYLE, card
+from offkey.pictures.pages import TEMPLATES, render
+from offkey.reporting.history import History, read_excerpt
+from offkey.reporting.sections import Section, section
+from offkey.reporting.verdict import OUTCOMES, Verdict
 
 # These keep any report under 25 MB: a machine's charts take up to 25 kB, and an event up to 0.7 MB.
 EVENT_BYTES = 15_000_000
 CHARTED_MACHINES = 200
+
+_TEMPLATES = TEMPLATES.overlay(loader=PackageLoader("offkey.reporting"))
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ def report(
     unscored = [row for each in sections for row in each.unscored]
     page = render(
         "report.html",
+        _TEMPLATES,
         title=title,
         style=Markup(STYLE),
         manifest=model.manifest,

@@ -1,0 +1,1 @@
+"""Charts, spectrograms and sound clips, for the report and the dashboard alike."""
