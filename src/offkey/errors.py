@@ -11,3 +11,10 @@ class UsageError(OffkeyError):
 
 class AudioError(OffkeyError):
     """A recording cannot be read. The message leaves the file's name to the caller."""
+
+
+class WriteError(OffkeyError, OSError):
+    """The system refused a write, as on a full disk."""
+
+    def __str__(self) -> str:
+        return f"cannot write {self.filename}: {self.strerror}"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from offkey.errors import OffkeyError
+from offkey.errors import OffkeyError, WriteError
 
 
 def as_text(name: str) -> str:
@@ -25,6 +25,8 @@ def check_writable(path: Path) -> None:
     """Fail now, and not after the long job whose result goes to `path`."""
     if path.is_dir():
         raise OffkeyError(f"cannot write {path}: it is a folder")
+    if path.exists() and not path.is_file():  # a device or a pipe is written as it is
+        return
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise OffkeyError(f"cannot write {path}: {folder} is not a writable folder")
@@ -34,10 +36,25 @@ def check_writable(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write to. It takes the place of `path` if the block ends well."""
     check_writable(path)
-    path = path.resolve()
-    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
-        yield path
-        return
+    with naming_failures(path):
+        if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
+            yield path
+        else:
+            yield from _through_scratch(path.resolve())
+
+
+@contextmanager
+def naming_failures(target: Path | str) -> Iterator[None]:
+    """The system's error for a full disk does not say what was being written."""
+    try:
+        yield
+    except (BrokenPipeError, WriteError):  # a reader that has left is no failure, and the innermost name is right
+        raise
+    except OSError as error:
+        raise WriteError(error.errno, error.strerror or str(error), str(target)) from error
+
+
+def _through_scratch(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{_scratch_prefix(path)}{secrets.token_hex(4)}{path.suffix}")
     try:

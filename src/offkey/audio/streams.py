@@ -3,11 +3,14 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import av
 
 from offkey.audio.decode import Decoder
 from offkey.errors import AudioError
+
+SampleFormat: TypeAlias = Literal["s16", "s24", "s32", "f32"]
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "rtp", "srt", "tcp", "udp")
 
@@ -42,7 +45,15 @@ def without_secrets(address: str) -> str:
     return f"{url[1].lower()}://{host[1] if host else '...'}"
 
 
-def open_stream(address: str, timeout: float, channels: int = 1) -> Decoder:
+def open_stream(
+    address: str,
+    timeout: float,
+    channels: int = 1,
+    *,
+    ca_file: Path | None = None,
+    sample_rate: int | None = None,
+    sample_format: SampleFormat | None = None,
+) -> Decoder:
     """Its blocks end when it closes, or sends no sound for `timeout` seconds. A card gives at least `channels`."""
     try:
         if url := _URL.fullmatch(address):

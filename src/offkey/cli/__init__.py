@@ -11,6 +11,7 @@ import offkey
 from offkey.cli import benchmark, dcase, demo, evaluate, explain, inspect, learn, monitor, score
 from offkey.cli.output import note
 from offkey.errors import OffkeyError, UsageError
+from offkey.files import naming_failures
 
 app = typer.Typer(
     help="Learn a machine's healthy sound, and detect when it changes.",
@@ -40,6 +41,15 @@ def _options(
     pass
 
 
+def _flush() -> None:
+    with naming_failures("to standard output"):
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+            raise
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # data is UTF-8 in every locale, as it is under -o
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -47,10 +57,12 @@ def main() -> None:
         try:
             app(prog_name="offkey")
         finally:
-            sys.stdout.flush()
+            _flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python flushes again as it exits
         sys.exit(1)
-    except (OffkeyError, OSError) as error:
+    except OffkeyError as error:
         note(f"offkey: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        note(f"offkey: {error.filename}: {error.strerror}" if error.filename else f"offkey: {error.strerror or error}")
+        sys.exit(1)

@@ -11,10 +11,11 @@ from typer import Argument, Option
 
 from offkey.cli import options
 from offkey.cli.benchmark import Year
-from offkey.cli.evaluate import check_output, write_figures
+from offkey.cli.evaluate import write_figures
 from offkey.cli.options import Device, Format, Recipe
 from offkey.cli.output import chosen_format, note, opened, to_json
 from offkey.errors import UsageError
+from offkey.outputs import check_output
 
 app = typer.Typer(
     help="Download the DCASE challenge's data, and write, check and score submissions.",
@@ -111,7 +112,7 @@ def evaluate(
     from offkey.evaluation.results import COLUMNS
 
     truth_files = [truth, *truth.rglob("*")] if truth else []
-    check_output(output, [*scores.glob("anomaly_score*"), *scores.glob("decision_result*"), *truth_files])
+    check_output(output, "table", [*scores.glob("anomaly_score*"), *scores.glob("decision_result*"), *truth_files])
     verdict = evaluate_submission(scores, year, truth)
     score = "withheld" if verdict.official_score is None else f"{verdict.official_score:.10f}"
     total, form = f"Official score: {score}", chosen_format(form, output)

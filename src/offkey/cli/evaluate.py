@@ -7,10 +7,10 @@ from pathlib import Path
 import typer
 
 import offkey
+from offkey import outputs
 from offkey.cli import options
 from offkey.cli.options import Format
-from offkey.cli.output import check_not_input, chosen_format, note, write_table
-from offkey.files import check_writable
+from offkey.cli.output import chosen_format, note, write_table
 
 app = typer.Typer()
 
@@ -32,7 +32,7 @@ def evaluate(
     from offkey.evaluation.results import COLUMNS
 
     loaded, recordings = offkey.load(model), find_recordings(paths)
-    check_output(output, [model, *paths, *(each.path for each in recordings)])
+    outputs.check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
     evaluation = offkey.evaluate(loaded, recordings, machine=machine, channel=channel)
     write_figures(COLUMNS[1:], [*evaluation.results, evaluation.mean], form, output)
     for line in (*evaluation.notes, *evaluation.unreadable):
@@ -42,9 +42,7 @@ def evaluate(
 
 
 def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
-    if output:
-        check_not_input(output, inputs)
-        check_writable(output)
+    outputs.check_output(output, "table", inputs)
 
 
 def write_figures(columns: Sequence[str], rows: Sequence[object], form: Format | None, output: Path | None) -> None:

@@ -10,8 +10,9 @@ from typer import Argument
 
 import offkey
 from offkey.cli import options
-from offkey.cli.output import check_not_input, write_table
+from offkey.cli.output import write_table
 from offkey.errors import UsageError
+from offkey.outputs import check_output
 
 app = typer.Typer()
 
@@ -29,7 +30,7 @@ def inspect(
     from offkey.model.file import is_model
     from offkey.model.inspection import Inspection, describe_model, inspect_recordings
 
-    check_not_input(output, paths)
+    check_output(output, "table", paths)
     models = [path for path in paths if path.suffix == ".offkey" or is_model(path)]
     if models:
         if len(models) < len(paths):
@@ -38,7 +39,7 @@ def inspect(
         write_table(list(described[0]), (list(row.values()) for row in described), form, output, sideways=True)
         return
     recordings = find_recordings(paths, machine=machine, channel=channel)
-    check_not_input(output, (each.path for each in recordings))
+    check_output(output, "table", (each.path for each in recordings))
     columns, errors = [field.name for field in fields(Inspection)], []
 
     def cells(inspection: Inspection) -> tuple[Any, ...]:
