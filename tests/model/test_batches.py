@@ -101,13 +101,13 @@ def test_a_killed_command_leaves_the_old_output_and_goes_on(pump, pump_model, tm
         "path,end\n" + "".join(f"{pump}/healthy/take_0000.wav,{1 + n / 1000}\n" for n in range(1000))
     )
     output, journal = tmp_path / "scores.csv", tmp_path / "scores.csv.resume"
-    output.write_text("earlier scores")
+    output.write_text("file,machine,start,end,score,raw_score,state,note\n")
     arguments = ["score", pump_model, tmp_path / "list.csv"]
     with subprocess.Popen([sys.executable, "-m", "offkey", *arguments, "-o", output]) as process:
         while process.poll() is None and not (journal.exists() and journal.stat().st_size > 2000):
             time.sleep(0.005)
         process.kill()
-    assert output.read_text() == "earlier scores"
+    assert output.read_text() == "file,machine,start,end,score,raw_score,state,note\n"
     assert run(*arguments, "-o", output).returncode == 0
     assert output.read_text() == run(*arguments, "--format", "csv").stdout
     assert sorted(each.name for each in tmp_path.iterdir()) == ["list.csv", "scores.csv"]
