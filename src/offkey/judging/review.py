@@ -1,7 +1,6 @@
 """A machine's rows, folded through the tracker: its episodes, and the flagged moments that became none."""
 
 from array import array
-from collections import Counter
 from dataclasses import dataclass
 from datetime import tzinfo
 from math import nan
@@ -46,7 +45,7 @@ class Review:
         self.files = 0
         self.notes: dict[State, str] = {}  # the latest of each state
         self.shift: Shift | None = None  # of the latest shifted row
-        self.seconds: Counter[State] = Counter()  # of sound
+        self.seconds = dict.fromkeys(STATES, 0.0)  # of sound
         self._threshold = model.machine(machine).calibration.threshold
         self._states, self._figures = bytearray(), array("d")
         self._ended: list[Episode] = []

@@ -29,6 +29,7 @@ class Wording:
 
     def __init__(self, review: Review) -> None:
         self._review = review
+        self._file_length = float(np.nan_to_num(review.ends).max())
 
     def moment(self, row: int) -> datetime | None:
         time = self._review.times[row]
@@ -39,7 +40,7 @@ class Wording:
         if moment := self.moment(row):
             return f"{moment:%Y-%m-%d %H:%M}"
         if review.files == 1 and np.isfinite(review.starts[row]):
-            return clock(review.starts[row], np.nanmax(review.ends))
+            return clock(review.starts[row], self._file_length)
         return ""
 
     def since(self, first: int, last: int = -1) -> str:
@@ -54,7 +55,7 @@ class Wording:
         if not start:
             return ""
         if not self.moment(first):
-            end = clock(self._review.ends[last], np.nanmax(self._review.ends))
+            end = clock(self._review.ends[last], self._file_length)
         return f" at {start}" if start == end else f" from {start} to {end}"
 
     def _seconds(self, first: int, last: int) -> float:
