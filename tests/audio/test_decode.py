@@ -1,5 +1,4 @@
 import csv
-import struct
 
 import av
 import numpy as np
@@ -9,8 +8,8 @@ from support import RATE, encode
 
 import offkey
 from offkey.audio.decode import open_file
-from offkey.audio.pcm import PlainWav
-from offkey.errors import AudioError
+from offkey.datasets.reading import read_stretches
+from offkey.datasets.recording import Recording
 
 TONE = (0.3 * np.sin(2 * np.pi * 440 * np.arange(2 * RATE) / RATE)).astype(np.float32)
 
@@ -28,6 +27,11 @@ def wav_bytes(tmp_path):
 def test_real_recorders_files_get_their_expected_outcomes(shared):
     with (shared / "formats" / "expected.csv").open(encoding="utf-8") as file:
         expected = list(csv.DictReader(file))
+    salvaged = {  # the list still has these as losing sound
+        "made/float_with_nan.wav": {"outcome": "read", "seconds": 1, "sample_rate": 16_000, "channels": 1},
+        "made/size_stale_half.wav": {"seconds": 2},
+    }
+    expected = [row | salvaged.get(row["file"], {}) for row in expected]
     found = offkey.inspect([shared / "formats" / row["file"] for row in expected])
     for row, inspection in zip(expected, found, strict=True):
         assert ("refuse" if inspection.error else "read") in row["outcome"], row["file"]
@@ -44,6 +48,7 @@ def test_real_recorders_files_get_their_expected_outcomes(shared):
             for kind in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW")
         ),
         *((form, "PCM_24", 2, 48_000) for form in ("FLAC", "AIFF", "CAF", "W64", "RF64")),
+        *((form, kind, 2, RATE) for form in ("AIFF", "CAF", "AU") for kind in ("PCM_S8", "PCM_16", "FLOAT", "ULAW")),
         ("WAVEX", "PCM_16", 8, RATE),
         ("WAV", "PCM_16", 16, 384_000),
         ("WAV", "PCM_16", 3, 1234),
@@ -70,6 +75,10 @@ def test_lossless_files_decode_as_libsndfile_decodes_them(tmp_path, form, subtyp
         ("a.mov", "pcm_alaw", None),
         ("a.avi", "pcm_mulaw", None),
         ("a.ts", "aac", None),
+        *(("a.m2ts", codec, None) for codec in ("aac", "mp2", "ac3", "eac3")),
+        ("a.eac3", "eac3", None),
+        ("a.latm", "aac", None),
+        ("a.mpg", "mp2", None),
         ("adpcm.wav", "adpcm_ima_wav", None),
         ("misnamed.wav", "aac", "ipod"),
     ],
@@ -81,14 +90,6 @@ def test_compressed_files_keep_their_length_and_level(tmp_path, name, codec, for
     assert found.level_db == pytest.approx(20 * np.log10(0.3 / 2**0.5), abs=0.5)
 
 
-@pytest.mark.parametrize(("riff", "data"), [(0, 0), (36, 0), (8, 0), (2**32 - 1, 2**32 - 1), (2**31 - 1, 2**31 - 37)])
-def test_a_header_that_was_never_finished_loses_no_sound(tmp_path, riff, data):
-    content = wav_bytes(tmp_path)
-    content[4:8], content[40:44] = struct.pack("<I", riff), struct.pack("<I", data)
-    (tmp_path / "power-loss.wav").write_bytes(content)
-    np.testing.assert_allclose(decoded(tmp_path / "power-loss.wav")[0][0], TONE, atol=1e-4)
-
-
 @pytest.mark.parametrize(("suffix", "codec"), [("wav", "pcm_s16le"), ("flac", "flac"), ("mp3", "libmp3lame")])
 def test_a_cut_off_file_gives_what_it_has_with_a_note(tmp_path, suffix, codec):
     path = encode(tmp_path / f"cut.{suffix}", np.tile(TONE, 10), codec=codec, new_rate=44_100)
@@ -98,12 +99,9 @@ def test_a_cut_off_file_gives_what_it_has_with_a_note(tmp_path, suffix, codec):
     assert "cut off" in found.note
 
 
-def test_floats_may_pass_full_scale_but_must_be_numbers(tmp_path):
+def test_floats_may_pass_full_scale(tmp_path):
     soundfile.write(tmp_path / "loud.wav", 10 * TONE, RATE, "FLOAT")
     assert decoded(tmp_path / "loud.wav")[0].max() == pytest.approx(3, rel=1e-3)
-    soundfile.write(tmp_path / "nan.wav", np.append(TONE, np.nan), RATE, "FLOAT")
-    with pytest.raises(AudioError, match="not numbers"):
-        decoded(tmp_path / "nan.wav")
 
 
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path):
@@ -144,10 +142,89 @@ def test_inspect_measures_clipping_silence_and_bandwidth(tmp_path):
     assert (found.seconds, found.bandwidth_hz) == (pytest.approx(25), pytest.approx(8000, rel=0.08))
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_the_short_cut_for_plain_wav_reads_what_ffmpeg_reads(tmp_path, channels):
-    path = tmp_path / "plain.wav"
-    soundfile.write(path, np.random.default_rng(0).uniform(-1, 1, (300_001, channels)), RATE, "PCM_16")
-    np.testing.assert_array_equal(np.concatenate(list(PlainWav.open(path).blocks()), axis=1), decoded(path)[0])
-    path.write_bytes(path.read_bytes()[:-1000])
-    assert PlainWav.open(path) is None
+def noise(seconds, level=0.1, seed=0):
+    return np.random.default_rng(seed).normal(0, level, round(seconds * RATE)).astype(np.float32)
+
+
+def stretches(path, seconds=2):
+    return list(read_stretches(Recording(str(path)), seconds))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e30])
+def test_samples_that_are_no_numbers_cost_only_themselves(tmp_path, value):
+    sound = np.column_stack([np.tile(TONE, 4) + 1, np.tile(TONE, 4)])
+    damaged = sound.copy()
+    damaged[100, 0] = damaged[40_000, 1] = damaged[70_000:78_000, 0] = value
+    soundfile.write(tmp_path / "a.wav", damaged, RATE, "FLOAT")
+    found = stretches(tmp_path / "a.wav")
+    sound[70_000:78_000] = 0
+    np.testing.assert_allclose(np.concatenate([each.samples for each in found]), sound[:, 0], atol=0.01)
+    assert [each.note.partition(" lost")[0] for each in found[:3]] == ["one sample", "", "0.50 s"]
+    assert "first from 0 to 2 s" in found[3].note
+
+
+@pytest.mark.parametrize("filler", [bytes(20_000), np.random.default_rng(0).bytes(20_000), b"x"], ids=["0", "?", "x"])
+@pytest.mark.parametrize("place", [0.001, 0.4, 0.9])
+def test_damage_in_a_flac_file_is_noted_where_it_is_and_moves_nothing(tmp_path, filler, place):
+    soundfile.write(path := tmp_path / "a.flac", noise(20), RATE)
+    sound, content = soundfile.read(path, dtype="float32")[0], bytearray(path.read_bytes())
+    content[int(place * len(content)) : int(place * len(content)) + len(filler)] = filler
+    path.write_bytes(content)
+    found = stretches(path)
+    heard = np.concatenate([each.samples for each in found])
+    assert np.array_equal(heard[heard != 0], sound[heard != 0])
+    assert 0 < np.count_nonzero(heard != sound) < 1.5 * RATE
+    damaged = [not np.array_equal(each.samples, own) for each, own in zip(found, np.split(sound, 10), strict=True)]
+    assert ["lost here" in each.note for each in found] == damaged
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.ts", "aac"), ("a.m4a", "aac"), ("a.mka", "flac"), ("a.opus", "libopus")]
+)
+def test_damage_in_other_containers_keeps_later_times_right(tmp_path, name, codec):
+    path = encode(tmp_path / name, noise(20), codec=codec, bit_rate=64_000)
+    (whole,), content = offkey.inspect(path), bytearray(path.read_bytes())
+    content[len(content) // 3 : len(content) // 3 + 12_000] = bytes(12_000)
+    path.write_bytes(content)
+    (found,) = offkey.inspect(path)
+    assert (found.seconds, "damage" in found.note) == (pytest.approx(whole.seconds, abs=0.1), True)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.flac", "flac"), ("a.mp3", "libmp3lame"), ("a.ts", "aac")])
+def test_compressed_files_that_were_joined_are_read_whole(tmp_path, name, codec):
+    path = encode(tmp_path / name, noise(5), codec=codec, bit_rate=64_000)
+    path.write_bytes(3 * path.read_bytes())
+    assert offkey.inspect(path)[0].seconds == pytest.approx(15, abs=0.6)
+
+
+def test_wide_integers_that_hold_16_bit_samples_are_read_as_those():
+    samples = (noise(1) * 32768).astype(np.int16)
+    levels = [offkey.inspect(samples.astype(kind), sample_rate=RATE)[0].level_db for kind in ("i2", "i4", "i8")]
+    assert levels == [pytest.approx(-20, abs=0.1)] * 3
+    assert offkey.inspect(samples.astype("i4") << 16, sample_rate=RATE)[0].level_db == levels[0]
+    assert "full scale" in offkey.inspect(samples.astype("i8") << 8, sample_rate=RATE)[0].error
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        *(peak * TONE / 0.3 + noise(2, hiss) for peak in (0.99, 1.0, 1.05, 1.1, 1.3) for hiss in (0, 0.003, 0.05)),
+        *(offset + noise(2, 0.02) for offset in (1, -1, 9.81)),
+        noise(2, 0.33),
+        noise(2, 0.6),
+        np.sin(2 * np.pi * np.arange(RATE) / 16),
+        np.round(TONE * 128) / 128,
+    ],
+)
+def test_loud_sound_without_a_flat_top_is_not_clipped(sound):
+    assert offkey.inspect(sound, sample_rate=RATE)[0].clipped_percent < 1
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_f32le"), ("a.mp3", "libmp3lame"), ("a.m4a", "aac")])
+def test_a_flat_top_is_clipping_after_any_gain_or_coding(tmp_path, name, codec):
+    loud = 5 * TONE + noise(2, 0.05)
+    share = 100 * np.mean(np.abs(loud) >= 1)
+    (coded,) = offkey.inspect(encode(tmp_path / name, loud.clip(-1, 1), codec=codec, new_rate=44_100, bit_rate=128_000))
+    assert coded.clipped_percent == pytest.approx(share, rel=0.2)
+    (scaled,) = offkey.inspect(0.2 * loud.clip(-1, 1) + 1, sample_rate=RATE)
+    assert scaled.clipped_percent == pytest.approx(share, abs=0.1)

@@ -23,7 +23,8 @@ def cut(blocks: Iterable[Floats], length: int, dropped: float = DROPPED_REMAINDE
     previous = np.empty(0, np.float32)
     for block in blocks:
         while count + len(block) >= length:
-            previous = np.concatenate([*waiting, block[: length - count]])
+            is_whole = not count and len(block) == length  # as a clip often is, and a copy would take a while
+            previous = block if is_whole else np.concatenate([*waiting, block[: length - count]])
             yield position, previous
             block, waiting, count, position = block[length - count :], [], 0, position + length
         waiting.append(block)

@@ -3,14 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 
-from offkey.arrays import Floats
+from offkey.arrays import Flags, Floats
 
 SILENCE = 2e-5  # RMS; the dither of a 16-bit recorder is 1.5e-5
 HEAVY_CLIPPING = 0.02  # share of samples
 
 _SHORTEST_GAP = 0.05  # seconds
 _LONGEST_LOOP = 8192  # samples
+
+_NEGLIGIBLE = 0.001  # share of samples
+_NEAR_FULL_SCALE = 0.95
+_RIPPLES = (0.025, 0.05, 0.1, 0.2)  # half the widths of the bands around full scale that are tried
+# How many times more samples such a band must hold than the one below it. A sine's peak gives up to 2.41.
+_TONE_PILE = 2.8
+_UNRELATED_RATE = 1.0618034  # times the sample rate: a tone in step with that has few values, which all pile up
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +44,35 @@ def _clipped(samples: Floats) -> float:
     low, high = float(samples.min()), float(samples.max())
     if high - low < 0.001:  # a few steps of 16 bits: many samples share the extremes without clipping
         return 0.0
-    if 0.98 < max(high, -low) < 1.5:  # lossy coding and resampling ripple a ceiling at full scale
-        low, high = -0.98, 0.98
-    else:  # a later gain can put the ceiling at any level
-        margin = 1e-5 * (high - low)
-        low, high = low + margin, high - margin
-    at_ceilings = np.count_nonzero(samples >= high) + np.count_nonzero(samples <= low)
-    return max(int(at_ceilings) - 2, 0) / len(samples)  # every sound has a highest and a lowest sample
+    margin = 1e-5 * (high - low)  # a later gain can put the ceiling at any level
+    at_top, at_bottom = samples >= high - margin, samples <= low + margin
+    flat = (_flat(samples, at_top, margin) + _flat(samples, at_bottom, margin)) / len(samples)
+    return max(flat, _rippled(samples)) if max(high, -low) > _NEAR_FULL_SCALE else flat
+
+
+def _flat(samples: Floats, at_extreme: Flags, margin: float) -> int:
+    """How many samples were cut to this extreme. A tone in coarse steps has nearly as many on the step before it."""
+    count = int(np.count_nonzero(at_extreme)) - 1  # every sound has a highest and a lowest sample
+    if count < _NEGLIGIBLE * len(samples):
+        return count
+    distances = np.abs(samples[~at_extreme] - samples[at_extreme.argmax()])
+    on_next_step = np.count_nonzero(distances <= distances.min() + margin)
+    is_square = on_next_step == len(distances)
+    return count if is_square or count > _TONE_PILE * on_next_step else 0
+
+
+def _rippled(samples: Floats) -> float:
+    """Lossy coding and resampling ripple a flat top. Samples still pile up at full scale, more than a tone's do."""
+    if abs(samples.mean()) > 0.5:  # an offset, such as gravity's in an accelerometer, piles them up too
+        return 0.0
+    heights = np.abs(soxr.resample(samples, 1, _UNRELATED_RATE))
+    for ripple in _RIPPLES:
+        at_top = np.count_nonzero(np.abs(heights - 1) <= ripple)
+        below = np.count_nonzero(np.abs(heights - (1 - 2 * ripple)) < ripple)
+        beyond = np.count_nonzero(heights > 1 + ripple)
+        if at_top > _TONE_PILE * (below + 3 * np.sqrt(below + 1)) and beyond < at_top / 2:
+            return float(max(at_top + beyond - below / 2, 0) / len(samples))
+    return 0.0
 
 
 def _still(samples: Floats, sample_rate: int) -> float:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import av
 
-from offkey.audio.decode import Decoder
+from offkey.audio.ffmpeg import Decoder
 from offkey.errors import AudioError
 
 SampleFormat: TypeAlias = Literal["s16", "s24", "s32", "f32"]
@@ -67,7 +67,7 @@ def open_stream(
     for track in container.streams:
         if track not in container.streams.audio[:1]:  # or a camera's pictures would keep the timeout from running out
             track.discard = av.stream.Discard.all
-    return Decoder(container, live=True)
+    return Decoder(container, timeout)
 
 
 def _open_card(address: str, channels: int) -> av.container.InputContainer:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from offkey.audio.decode import MAX_CHANNELS
+from offkey.audio.samples import MAX_CHANNELS
 from offkey.datasets.names import SPLITS, named_recording
 from offkey.datasets.recording import LABELS, Channel, Recording, parse_channel
 from offkey.errors import OffkeyError, UsageError

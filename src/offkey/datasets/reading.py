@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from math import inf
+from typing import Protocol
 
 import numpy as np
 
 from offkey.arrays import Floats
-from offkey.audio.decode import Decoder, open_file
-from offkey.audio.pcm import InMemory, Pcm, PlainWav
+from offkey.audio.decode import open_file
+from offkey.audio.ffmpeg import Decoder
+from offkey.audio.pcm import InMemory, Pcm
+from offkey.audio.samples import mend
 from offkey.audio.segments import DROPPED_REMAINDER, cut
 from offkey.audio.times import recording_time
 from offkey.datasets.recording import Channel, Recording
@@ -41,10 +45,16 @@ class Unreadable:
     cause: str
 
 
+class Sound(Protocol):
+    sample_rate: int
+
+    def blocks(self) -> Iterator[Floats]: ...
+
+
 def open_recording(recording: Recording) -> Decoder | Pcm:
     if recording.samples is not None and recording.sample_rate is not None:
         return InMemory(recording.samples, recording.sample_rate)
-    return PlainWav.open(recording.path) or open_file(recording.path)
+    return open_file(recording.path)
 
 
 def has_time(recording: Recording) -> bool:
@@ -58,55 +68,97 @@ def has_time(recording: Recording) -> bool:
 def read_stretches(
     recording: Recording, seconds: float, default_channel: Channel = 0, dropped: float = DROPPED_REMAINDER
 ) -> Iterator[Stretch | Unreadable]:
-    """At least one item. What could be read comes first, and then the cause of any failure."""
+    """At least one item. What could be read comes first, and then the cause of any failure.
+
+    A stretch's note tells of its own damage. The last one's also tells what is wrong with the file as a whole.
+    """
     latest = None  # held back, because only the end of a file shows whether it was cut off
+    earlier_damage = ""
     try:
         with open_recording(recording) as decoder:
-            for stretch in cut_stretches(decoder, recording, seconds, default_channel, dropped):
+            for stretch in _of_each_span(decoder, recording, seconds, default_channel, dropped):
                 if latest:
                     yield latest
+                    if latest.note and not earlier_damage:
+                        earlier_damage = f"the file has damage, first from {latest.start:g} to {latest.end:g} s"
                 latest = stretch
         if latest is None:
             raise AudioError(f"it holds no sound after {recording.start:g} s")
-        yield replace(latest, note=decoder.note) if decoder.note else latest
+        note = "; ".join(filter(None, [latest.note, earlier_damage, decoder.note]))
+        yield replace(latest, note=note) if note else latest
     except AudioError as error:
         if latest:
             yield latest
         yield Unreadable(recording, str(error))
 
 
+def _of_each_span(
+    decoder: Decoder | Pcm, recording: Recording, seconds: float, default_channel: Channel, dropped: float
+) -> Iterator[Stretch]:
+    """No segment reaches over a pause in the recording."""
+    rate = decoder.sample_rate
+    began = recording_time(recording.path.stem, decoder.metadata, decoder.seconds)
+    for first, last in decoder.spans:
+        start = max(recording.start, first / rate)
+        end = min(inf if recording.end is None else recording.end, inf if last is None else last / rate)
+        if start >= end:
+            continue
+        sound = _Excerpt(decoder, round(start * rate), None if end == inf else round(end * rate))
+        yield from cut_stretches(sound, recording, seconds, default_channel, dropped, start=start, began=began)
+        if sound.failure:
+            raise sound.failure
+
+
+class _Excerpt:
+    """Some of a decoder's samples. A failure ends them, so that the sound before it is still cut to its end."""
+
+    def __init__(self, decoder: Decoder | Pcm, first: int, last: int | None) -> None:
+        self.sample_rate = decoder.sample_rate
+        self.failure: AudioError | None = None
+        self._decoder, self._first, self._last = decoder, first, last
+
+    def blocks(self) -> Iterator[Floats]:
+        position = self._decoder.seek(self._first)
+        try:
+            for block in self._decoder.blocks():
+                yield block[:, max(self._first - position, 0) : None if self._last is None else self._last - position]
+                position += block.shape[1]
+                if self._last is not None and position >= self._last:
+                    return
+        except AudioError as error:
+            self.failure = error
+
+
 def cut_stretches(
-    decoder: Decoder | Pcm,
+    sound: Sound,
     recording: Recording,
     seconds: float,
     default_channel: Channel = 0,
     dropped: float = DROPPED_REMAINDER,
+    *,
+    start: float = 0.0,
+    began: datetime | None = None,
 ) -> Iterator[Stretch]:
-    """Each stretch of an open file or stream, as soon as its last sample has come."""
-    rate = decoder.sample_rate
-    began = recording_time(recording.path.stem, decoder.metadata)
+    """Each stretch as soon as its last sample has come. `sound` sets in `start` seconds after the recording `began`."""
+    rate = sound.sample_rate
     picker = ChannelPicker(default_channel if recording.channel is None else recording.channel, recording.room_channel)
-    blocks = map(picker.pick, _between(decoder, recording.start, recording.end))
-    for first, picked in cut(blocks, max(1, round(seconds * rate)), dropped):
-        start = recording.start + first / rate
-        time = began and began + timedelta(seconds=start)
+    for first, picked in cut(map(picker.pick, sound.blocks()), max(1, round(seconds * rate)), dropped):
+        place = start + first / rate
+        time = began and began + timedelta(seconds=place)
         hint = picker.hint() if recording.channel is None else ""
-        samples, room = picked.T.copy() if picked.ndim == 2 else (picked, None)
-        yield Stretch(recording, samples, rate, start, time, channel_hint=hint, room=room)
+        near, room = picked.T.copy() if picked.ndim == 2 else (picked, None)
+        samples, lost = mend(near)
+        room = None if room is None else mend(room)[0]
+        yield Stretch(recording, samples, rate, place, time, _loss(lost, rate), hint, room)
 
 
-def _between(decoder: Decoder | Pcm, start: float, end: float | None) -> Iterator[Floats]:
-    if not start and end is None:
-        yield from decoder.blocks()
-        return
-    first = round(start * decoder.sample_rate)
-    last = None if end is None else round(end * decoder.sample_rate)
-    position = decoder.seek(first)
-    for block in decoder.blocks():
-        yield block[:, max(first - position, 0) : None if last is None else last - position]
-        position += block.shape[1]
-        if last is not None and position >= last:
-            return
+def _loss(samples: int, rate: int) -> str:
+    if not samples:
+        return ""
+    amount = (
+        "one sample" if samples == 1 else f"{samples} samples" if samples < rate / 100 else f"{samples / rate:.2f} s"
+    )
+    return f"{amount} lost here: damaged, or not numbers"
 
 
 class ChannelPicker:
@@ -134,7 +186,7 @@ class ChannelPicker:
         if self._swings is None:
             self._swings = np.zeros(len(block))
         if self._swings[self.channel] < _HISS:
-            self._swings = np.maximum(self._swings, np.ptp(block, axis=1))
+            self._swings = np.fmax(self._swings, np.ptp(block, axis=1))
         return picked
 
     def hint(self) -> str:
