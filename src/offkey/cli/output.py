@@ -12,7 +12,8 @@ from typing import Any, TextIO
 
 from offkey.cli.options import Format
 from offkey.errors import UsageError
-from offkey.files import replacing
+from offkey.files import naming_failures
+from offkey.outputs import writing
 from offkey.spreadsheets import as_text
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}  # a name must not steer the terminal
@@ -38,10 +39,11 @@ def chosen_format(form: Format | None, output: Path | None) -> Format:
 def opened(output: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that takes the place of `output` once it is whole."""
     if output is None:
-        yield sys.stdout
+        with naming_failures("to standard output"):
+            yield sys.stdout
         return
     with (
-        replacing(output) as scratch,
+        writing(output, "table") as scratch,
         scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
     ):
         yield file

@@ -14,8 +14,9 @@ from typer import Option
 
 import offkey
 from offkey.cli import options
-from offkey.cli.output import check_not_input, note, write_table
+from offkey.cli.output import note, write_table
 from offkey.files import remove_leftovers
+from offkey.outputs import check_output
 from offkey.progress import progress_bar
 
 app = typer.Typer()
@@ -46,10 +47,11 @@ def score(
 
     loaded = offkey.load(model)
     recordings = loaded.recordings(paths, machine=machine, channel=channel)
-    check_not_input(output, [model, *paths, *(each.path for each in recordings)])
+    check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
     columns = COLUMNS if any(map(has_time, recordings)) else COLUMNS[:-1]
     scoring = partial(loaded.score_recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
     journal = _journal(output)
+    check_output(journal, "progress file")
     numbered = resuming(scoring, recordings, journal, _job(model, per_file)) if journal else scoring(recordings)
     states: Counter[str] = Counter()
 
