@@ -13,6 +13,7 @@ Value = TypeVar("Value")
 
 LOWEST_HZ = 20.0  # below this lie a recorder's DC offset and its choice of high-pass filter
 ENVELOPE_BANDS = 16
+ENVELOPE_SECONDS = 0.008  # of a frame
 FLOOR = 1e-12  # under the noise of any real microphone, and so the level of digital silence
 
 
@@ -72,13 +73,13 @@ class Segment:
     @once
     def envelopes(self) -> Floats:
         """(16 mel bands, frames): power in frames of about 8 ms, short enough to resolve knocks."""
-        power = power_spectrogram(self.centred, frame_length(self.sample_rate, 0.008))
+        power = power_spectrogram(self.centred, frame_length(self.sample_rate, ENVELOPE_SECONDS))
         return mel_power(power, self.sample_rate, LOWEST_HZ, self.band, ENVELOPE_BANDS).T.copy()
 
     @property
     def envelope_rate(self) -> float:
         """Frames of `envelopes` per second."""
-        return 2 * self.sample_rate / frame_length(self.sample_rate, 0.008)
+        return 2 * self.sample_rate / frame_length(self.sample_rate, ENVELOPE_SECONDS)
 
     @once
     def level(self) -> float:

@@ -98,3 +98,15 @@ def log_mel(samples: Floats, sample_rate: int = PAPER_RATE) -> Floats:
     length = frame_length(sample_rate)
     power = power_spectrogram(np.pad(samples, length // 2), length)
     return decibels(mel_power(power, sample_rate, 0, sample_rate / 2))
+
+
+def smoothed(levels: Floats, width: int) -> Floats:
+    """The moving mean over an odd `width` of the last axis."""
+    padded = np.pad(levels, [(0, 0)] * (levels.ndim - 1) + [(width // 2 + 1, width // 2)], "reflect")
+    totals = padded.cumsum(axis=-1, dtype=float)
+    return ((totals[..., width:] - totals[..., :-width]) / width).astype(np.float32)
+
+
+def detail(levels: Floats, width: int = 13) -> Floats:
+    """Spectra in dB without their broad shape: tones and ripple."""
+    return levels - smoothed(levels, width)

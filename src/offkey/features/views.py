@@ -1,6 +1,8 @@
 """Hand-made views: each describes a segment as one vector, whose length does not depend on the segment's."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -8,8 +10,8 @@ from numpy import fft
 
 from offkey.arrays import Floats
 from offkey.features import pulses
-from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import decibels, fast_length, frame_length, hann
+from offkey.features.segment import ENVELOPE_BANDS, ENVELOPE_SECONDS, FLOOR, LOWEST_HZ, Segment
+from offkey.features.spectra import MEL_BANDS, decibels, fast_length, frame_length, hann, mel_edges
 
 Views: TypeAlias = dict[str, Floats]
 
@@ -94,3 +96,32 @@ DESCRIPTORS = ("spectrum", "peaks", "rhythm", "level", *pulses.DESCRIPTORS)
 
 def hand_made(segment: Segment, names: Iterable[str]) -> Views:
     return {name: VIEWS[name](segment) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """What the elements of a view of levels stand for."""
+
+    hertz: Floats  # the middle of each
+    white: float  # the power that each shows for white noise at 0 dB
+
+
+@lru_cache(maxsize=16)
+def axes(sample_rate: int, band: float) -> dict[str, Axis]:
+    """For each of `LEVEL_VIEWS` but `level`."""
+
+    def bin_power(length: int) -> float:
+        return 3 / 16 * length * sample_rate / band  # a Hann window keeps 3/8 of the power
+
+    def mel_power(length: int) -> float:
+        return bin_power(length) * length / sample_rate
+
+    long, short = frame_length(sample_rate), frame_length(sample_rate, ENVELOPE_SECONDS)
+    bins = line_frequencies(Segment(np.empty(0, np.float32), sample_rate, band))
+    # The factors set noise's mean level, its quiet frames and its loudest frames against its mean power.
+    return {
+        "spectrum": Axis(bins, bin_power(long)),
+        "lines": Axis(bins, 0.56 * bin_power(long)),
+        "floor": Axis(mel_edges(LOWEST_HZ, band, MEL_BANDS)[1:-1], 0.4 * mel_power(long)),
+        "peaks": Axis(mel_edges(LOWEST_HZ, band, ENVELOPE_BANDS)[1:-1], 3.0 * mel_power(short)),
+    }

@@ -1,0 +1,93 @@
+"""Segments with something undone or left out. They edit their source's spectra, and make samples only if asked."""
+
+from collections.abc import Callable
+
+import numpy as np
+import soxr
+from numpy import fft
+
+from offkey.arrays import Flags, Floats
+from offkey.features.segment import Segment, once
+from offkey.features.spectra import frame_length
+from offkey.features.views import axes
+
+
+class _Edited(Segment):
+    def __init__(self, source: Segment) -> None:
+        self.source = source
+        self.__dict__.update(sample_rate=source.sample_rate, band=source.band)
+
+
+class Equalised(_Edited):
+    """`source` through a filter, whose `response` gives the gain in dB at any frequencies."""
+
+    def __init__(self, source: Segment, response: Callable[[Floats], Floats]) -> None:
+        super().__init__(source)
+        self._response = response
+
+    def _gains(self, hertz: Floats) -> Floats:
+        return (10 ** (self._response(np.minimum(hertz, self.band)) / 10)).astype(np.float32)
+
+    @once
+    def samples(self) -> Floats:  # type: ignore[override]
+        count = len(self.source.samples)
+        gains = np.sqrt(self._gains(fft.rfftfreq(count, 1 / self.sample_rate)))
+        return fft.irfft(fft.rfft(self.source.samples) * gains, count)
+
+    @property
+    def seconds(self) -> float:
+        return self.source.seconds
+
+    @once
+    def power(self) -> Floats:
+        return self.source.power * self._gains(fft.rfftfreq(frame_length(self.sample_rate), 1 / self.sample_rate))
+
+    @once
+    def envelopes(self) -> Floats:
+        return self.source.envelopes * self._gains(axes(self.sample_rate, self.band)["peaks"].hertz)[:, None]
+
+
+class Excerpt(_Edited):
+    """Only the `kept` frames of `source.power`. Joining frames makes no click, where joining samples would."""
+
+    def __init__(self, source: Segment, kept: Flags) -> None:
+        super().__init__(source)
+        self._kept = kept
+
+    def _in_steps(self, count: int) -> Flags:
+        """For each of `count` even steps through the source, whether the frame that is nearest to it is kept."""
+        frames = ((np.arange(count) + 0.5) / count * (len(self._kept) + 1) - 0.5).astype(int)
+        return self._kept[frames.clip(0, len(self._kept) - 1)]
+
+    @once
+    def samples(self) -> Floats:  # type: ignore[override]
+        return self.source.samples[self._in_steps(len(self.source.samples))]
+
+    @property
+    def seconds(self) -> float:
+        return self.source.seconds * float(self._kept.mean())
+
+    @once
+    def power(self) -> Floats:
+        return self.source.power[self._kept]
+
+    @once
+    def envelopes(self) -> Floats:
+        return self.source.envelopes[:, self._in_steps(self.source.envelopes.shape[1])]
+
+    def slowed(self, factor: float) -> "Excerpt":
+        source = slowed(self.source, factor)
+        return Excerpt(source, self._in_steps(len(source.power) + 1)[:-1] & self._in_steps(len(source.power) + 1)[1:])
+
+
+def slowed(segment: Segment, factor: float) -> Segment:
+    """As if the machine had run `factor` times slower."""
+    if isinstance(segment, Excerpt):
+        return segment.slowed(factor)
+    rate = segment.sample_rate
+    return Segment(soxr.resample(segment.samples, rate, rate * factor), rate, segment.band)
+
+
+def widened(frames: Flags, by: int) -> Flags:
+    """These frames, and those within `by` of them."""
+    return np.convolve(frames, np.ones(2 * by + 1), "full")[by : by + len(frames)] > 0

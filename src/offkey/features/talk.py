@@ -1,0 +1,91 @@
+"""Finding speech beside a machine.
+
+The spectrogram is divided by each bin's usual level, which removes whatever is steady. A voice then shows as a comb
+of harmonics whose pitch holds for a syllable and glides. A buzz that comes and goes keeps its pitch, and is no talk.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from offkey.arrays import Flags, Floats
+from offkey.audio.segments import resample
+from offkey.features.bandwidth import USABLE_SHARE
+from offkey.features.edits import widened
+from offkey.features.segment import FLOOR, Segment
+from offkey.features.spectra import PAPER_RATE, decibels, frame_length
+
+_PITCHES = np.geomspace(70, 380, 170)  # Hz, in steps of 1%
+_COMB_HZ = 1600.0  # higher harmonics smear as the pitch glides
+_SPEECH_HZ = 3800.0
+_USUAL = 0.3  # the quantile of each bin that is taken for the machine's own level
+
+_VOICED = 5.0  # the comb's response, in standard deviations of its response to noise
+_FAINTLY_VOICED = 3.0
+_LARGEST_STEP = 12  # of `_PITCHES`, from one frame to the next
+_FEWEST_VOICED = 2  # steps from frame to frame
+_LEAST_GLIDE = 0.5  # steps for each frame
+_MOST_VOICED = 0.75  # of the frames: nobody talks without a pause
+
+_RAISED = 3.0  # standard deviations of a frame's level above the usual
+_PAUSE_SECONDS = 0.4  # fainter signs of speech count within this of clear ones
+_WORD_SECONDS = 0.1  # how far a word reaches beyond what can be made out
+_LEAST_LEFT = 0.25  # of the frames are kept in any case, so that talk cannot hide a fault
+
+
+def has_talk(samples: Floats, sample_rate: int) -> bool:
+    """Whether somebody speaks in these samples."""
+    rate = min(sample_rate, PAPER_RATE)
+    if len(samples) < sample_rate / 4:
+        return False
+    return talk_frames(Segment(resample(samples, sample_rate, rate), rate, USABLE_SHARE * rate / 2)) is not None
+
+
+def talk_frames(segment: Segment) -> Flags | None:
+    """The frames of `segment.power` that hold speech, or None if it has none."""
+    length = frame_length(segment.sample_rate)
+    if segment.band < _COMB_HZ or len(segment.power) < 8:
+        return None
+    bin_width = segment.sample_rate / length
+    levels = decibels(segment.power[:, : int(min(_SPEECH_HZ, segment.band) / bin_width)], FLOOR)
+    excess = _above_usual(levels)
+    combs = _combs(bin_width)
+    responses = excess[:, : len(combs)] @ combs
+    strength, pitch = responses.max(axis=1), responses.argmax(axis=1)
+    steps = np.abs(np.diff(pitch))
+    held = np.minimum(strength[1:], strength[:-1]) * (steps <= _LARGEST_STEP)  # from each frame to the next
+    voiced = held > _VOICED
+    if not _FEWEST_VOICED <= voiced.sum() <= _MOST_VOICED * len(voiced) or steps[voiced].mean() < _LEAST_GLIDE:
+        return None
+    frame_rate = 2 * bin_width
+    pause, word = round(_PAUSE_SECONDS * frame_rate), round(_WORD_SECONDS * frame_rate)
+    talk = _reaching(np.r_[voiced, False], np.r_[held > _FAINTLY_VOICED, False], pause)
+    loudness = excess[:, : len(combs)].mean(axis=1) + excess.mean(axis=1)
+    lower, usual = np.quantile(loudness, [0.07, _USUAL])  # one standard deviation apart, where there is no talk
+    raised = loudness > usual + _RAISED * (usual - lower)
+    talk = widened(talk | (raised & widened(talk, pause)), word)
+    return talk & (loudness > np.quantile(loudness, _LEAST_LEFT)) if talk.mean() > 1 - _LEAST_LEFT else talk
+
+
+def _reaching(frames: Flags, candidates: Flags, step: int) -> Flags:
+    """`frames`, and the `candidates` that can be reached from them in steps no longer than `step`."""
+    while (more := frames | (candidates & widened(frames, step))).sum() > frames.sum():
+        frames = more
+    return frames
+
+
+def _above_usual(levels: Floats) -> Floats:
+    """Scaled so that noise has a standard deviation of about 1."""
+    ordered = levels.T.copy()
+    ordered.sort(axis=1)
+    return np.maximum(levels - ordered[:, int(_USUAL * len(levels))], 0) / 3.5
+
+
+@lru_cache(maxsize=8)
+def _combs(bin_width: float) -> Floats:
+    """(bins, pitches): up at each harmonic and down between them, with a mean of 0 and a length of 1."""
+    harmonics = np.arange(int(_COMB_HZ / bin_width))[:, None] * bin_width / _PITCHES
+    weights = (harmonics > 0.5) / np.sqrt(np.maximum(harmonics, 3))
+    combs = np.cos(2 * np.pi * harmonics) * weights
+    combs -= weights * combs.sum(axis=0) / weights.sum(axis=0)
+    return (combs / np.linalg.norm(combs, axis=0)).astype(np.float32)
