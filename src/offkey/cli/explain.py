@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 import offkey
 from offkey.cli import options
-from offkey.cli.output import check_not_input, note, to_json, write_table
+from offkey.cli.output import note, to_json, write_table
 from offkey.errors import UsageError
+from offkey.outputs import check_output
 
 app = typer.Typer()
 
@@ -40,8 +41,7 @@ def explain(
     if output:
         from offkey.pictures.figure import check_picture_path
 
-        check_not_input(output, [model, file])
-        check_picture_path(output)
+        check_picture_path(output, [model, file])
     explanation = offkey.explain(
         offkey.load(model), file, at=None if at is None else _seconds(at), machine=machine, channel=channel
     )
@@ -77,9 +77,9 @@ def report(
     """Write one HTML file with each machine's verdict, its trend and its worst events."""
     loaded = offkey.load(model)
     recordings = loaded.recordings(paths, machine=machine, channel=channel)
-    check_not_input(output, [model, *paths, *(each.path for each in recordings)])
-    made = offkey.report(loaded, recordings, output, audio=audio)
-    write_table(("machine", "verdict", "why"), ((each.machine, each.label, each.text) for each in made.verdicts))
+    check_output(output, "report", [model, *paths, *(each.path for each in recordings)])
+    made = offkey.report(loaded, paths, output, audio=audio, machine=machine, channel=channel)
+    write_table(("machine", "verdict", "why"), ((each.name, each.label, each.text) for each in made.verdicts))
     for row in made.unreadable[:_NAMED_FAILURES]:
         note(f"Could not score {row.file}: {row.note}")
     if len(made.unreadable) > _NAMED_FAILURES:

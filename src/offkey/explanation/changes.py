@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from offkey.judging.wording import clock
+
 Kind: TypeAlias = Literal["tone", "noise", "impacts", "rhythm", "speed", "level", "clicks", "burst", "quieter"]
 
 
@@ -41,9 +43,5 @@ def louder(decibels: float) -> str:
     return f"{size} dB {'louder' if decibels >= 0 else 'quieter'}"
 
 
-def clock(seconds: float) -> str:
-    """A place in a recording, as a player shows it."""
-    if seconds < 120:
-        return f"{round(seconds, 1):g} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+def from_to(start: float, end: float, file_length: float) -> str:
+    return f"from {clock(start, file_length)} to {clock(end, file_length)}"

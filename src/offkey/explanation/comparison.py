@@ -24,6 +24,7 @@ class Comparison:
     segment: Segment
     references: References
     start: float  # seconds into the file
+    file_length: float  # as far as it is known: it decides how places are written
     caution: float = 1.0  # scales the least change that a rule names
 
     @once

@@ -4,15 +4,19 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from offkey.datasets.reading import Stretch
-from offkey.explanation.changes import Change, clock, hertz, louder
+from offkey.explanation.changes import Change, hertz, louder
 from offkey.explanation.comparison import Comparison
 from offkey.explanation.rules import find_changes
+from offkey.judging.sound import leaves_too_much
+from offkey.judging.wording import clock
 from offkey.model.model import Model
 from offkey.model.rows import Row
 
 _TITLES = {
     "normal": "It sounds normal",
     "anomalous": "An unusual sound",
+    "shifted": "The usual sound, shifted",
+    "disturbed": "Other sound covers the machine",
     "stopped": "The machine seems to have stopped",
     "sensor_fault": "A fault of the microphone or recorder",
     "too_short": "Too short to judge",
@@ -29,6 +33,7 @@ class Explanation:
     model: Model = field(repr=False)
     stretch: Stretch = field(repr=False)
     comparison: Comparison | None = field(repr=False)  # None without usable sound
+    file_length: float  # seconds, as far as it is known
     context: str = ""  # about the rest of a long file
     anomalous_spans: list[tuple[float, float]] = field(default_factory=list)  # of a long file, in seconds
     unread: bool = False  # whether part of the file could not be scored
@@ -42,11 +47,18 @@ class Explanation:
 
     @property
     def title(self) -> str:
+        if self.row.state == "shifted" and self.row.shift:
+            return f"The usual sound, {self.row.shift}"
         return self.changes[0].title if self.changes and self.row.state == "anomalous" else _TITLES[self.row.state]
 
     @property
     def sentences(self) -> list[str]:
         row, said = self.row, [change.text for change in self.changes]
+        if row.state == "shifted":
+            cause = "Another gain, microphone position or speed does that, and so can early wear."
+            return [f"{self.title}.", cause, *(said if leaves_too_much(row) else [])]
+        if row.state == "disturbed":
+            return [f"{self.title}: {row.note}.", "What can be heard of the machine is below the threshold."]
         if row.state not in ("normal", "anomalous"):
             return [f"{self.title}: {row.note}."]
         if row.state == "normal":
@@ -67,7 +79,7 @@ class Explanation:
 
     @property
     def place(self) -> str:
-        return f"{clock(self.stretch.start)} to {clock(self.stretch.end)}"
+        return f"{clock(self.stretch.start, self.file_length)} to {clock(self.stretch.end, self.file_length)}"
 
     def __str__(self) -> str:
         return self.text
@@ -84,11 +96,16 @@ class Explanation:
         }
 
 
-def explain_stretch(model: Model, stretch: Stretch) -> Explanation:
+def explain_stretch(model: Model, stretch: Stretch, file_length: float = 0.0) -> Explanation:
     """Of one segment, whatever its state. Its recording names one of the model's machines."""
-    row = model.score_stretch(stretch)
+    row, file_length = model.score_stretch(stretch), max(file_length, stretch.end)
     if row.score is None:
-        return Explanation(row, [], model, stretch, None)
-    comparison = Comparison(model.front_end.segment(stretch), model.detectors[row.machine].references, stretch.start)
-    changes = find_changes(comparison, row.state == "anomalous") if row.state in ("normal", "anomalous") else []
-    return Explanation(row, changes, model, stretch, comparison)
+        return Explanation(row, [], model, stretch, None, file_length)
+    references = model.detectors[row.machine].references
+    comparison = Comparison(model.front_end.segment(stretch), references, stretch.start, file_length)
+    changes = []
+    if row.state in ("normal", "shifted", "anomalous"):
+        changes = find_changes(comparison, row.state != "normal")
+    if row.state == "shifted" and not leaves_too_much(row):  # another tone would read as more noise here, less there
+        changes = [change for change in changes if change.kind in ("level", "speed")]
+    return Explanation(row, changes, model, stretch, comparison, file_length)

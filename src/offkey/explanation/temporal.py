@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from offkey.explanation.changes import Change, between, clock, louder
+from offkey.explanation.changes import Change, between, from_to, louder
 from offkey.explanation.comparison import Comparison, run_around
 from offkey.explanation.envelopes import EnvelopeSpectrum, Train
 from offkey.explanation.timing import spans
+from offkey.judging.wording import clock
 
 ONE_BURST = "A short, loud sound"
 
@@ -122,8 +123,9 @@ def loud_moments(comparison: Comparison) -> Change | None:
     strength = f"{between(low, high)}, up to {louder(size)} than the usual peaks"
     if len(heard) > 3:
         title = "Irregular impacts"
-        text = f"{title}: {len(heard)} from {clock(first)} to {clock(last)}, {strength}."
+        text = f"{title}: {len(heard)} {from_to(first, last, comparison.file_length)}, {strength}."
         return Change("impacts", title, text, size, low, high, start=first, end=last)
     title = ONE_BURST if len(heard) == 1 else "Short, loud sounds"
-    text = f"{title} at {' and '.join(map(clock, heard[:, 0]))}, {strength}."
+    places = " and ".join(clock(start, comparison.file_length) for start in heard[:, 0])
+    text = f"{title} at {places}, {strength}."
     return Change("burst", title, text, size, low, high, start=first, end=last)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from offkey.arrays import Flags, Floats
-from offkey.explanation.changes import Change, clock
+from offkey.explanation.changes import Change, from_to
 from offkey.explanation.comparison import Comparison
 from offkey.features.segment import FLOOR
 from offkey.features.spectra import decibels, frame_length
@@ -32,7 +32,7 @@ def timed(change: Change, comparison: Comparison) -> Change:
     heard = _heard(change, comparison) if change.kind in _LOCAL_KINDS else np.empty((0, 2))
     if len(heard) and heard[-1, 1] - heard[0, 0] < 0.8 * segment.seconds:
         first, last = float(heard[0, 0]), min(float(heard[-1, 1]), segment.seconds)
-        words = f"from {clock(comparison.start + first)} to {clock(comparison.start + last)}"
+        words = from_to(comparison.start + first, comparison.start + last, comparison.file_length)
     elif len(heard) > 1 and change.kind != "impacts" and np.diff(heard).sum() < 0.7 * segment.seconds:
         words = "on and off"
     text = change.text.format(when=words)

@@ -34,7 +34,7 @@ class Evidence:
             _climbed(rules.alarm, self.alarm, score, step),
             _climbed(rules.warning, self.warning, score, step),
             rules.growth.after(self.growth, growing, step),
-            rules.remainder.after(self.remainder, _leaves_too_much(row), step),
+            rules.remainder.after(self.remainder, leaves_too_much(row), step),
         )
 
     def calls_for(self, rules: Rules) -> tuple[Severity, Grounds] | None:
@@ -54,7 +54,8 @@ def _climbed(rungs: tuple[Rung, ...], before: tuple[float, ...], score: float, s
     return held if any(held) else ()
 
 
-def _leaves_too_much(row: Row) -> bool:
+def leaves_too_much(row: Row) -> bool:
+    """Whether it is shifted, and unusual even when the shift is taken out."""
     return row.state == "shifted" and (row.remainder or 0.0) > _UNUSUAL_REMAINDER
 
 
@@ -76,7 +77,7 @@ class Sound:
     def after(self, row: Row, growing: bool, step: Step, rules: Rules) -> tuple["Sound", list[Transition]]:
         """Only for rows of the running, undisturbed machine. `growing` is whether it shows a growing shift."""
         anomalous = (row.score or 0.0) > rules.lowest_level
-        flagged = anomalous or growing or _leaves_too_much(row)
+        flagged = anomalous or growing or leaves_too_much(row)
         if not flagged and self == _AT_REST:
             return self, []
         sound = replace(self, evidence=self.evidence.after(row, growing, step, rules), just_flagged=anomalous)

@@ -8,12 +8,13 @@ import numpy as np
 
 from offkey.judging import findings
 from offkey.judging.episodes import Episode
-from offkey.judging.findings import Finding, Outcome
+from offkey.judging.findings import OUTCOMES, Finding, Outcome
 from offkey.judging.review import HEARD_RUNNING, Review
 from offkey.judging.rules import Settings
 from offkey.judging.wording import Wording
 from offkey.model.model import Model
 from offkey.model.rows import Row
+from offkey.model.summary import duration
 
 _LOOKS = {
     "changed": ("Changed", "bad"),
@@ -86,3 +87,20 @@ def verdict(review: Review) -> Verdict:
     if last_heard:
         sentences.append(f"Last heard {words.place(heard[-1])}.")
     return Verdict(machine, outcome, " ".join(filter(None, sentences)), machine, last_heard, review.episodes())
+
+
+def with_undated(dated: Verdict, undated: Verdict) -> Verdict:
+    """Recordings without a time say nothing of the present, but what is wrong in them is wrong at some time."""
+    failed = any(each.topic == "sensor" for each in undated.episodes)
+    counts = undated.outcome not in ("normal", "stopped") and (undated.outcome != "unjudged" or failed)
+    outcome = min(dated.outcome, undated.outcome, key=OUTCOMES.index) if counts else dated.outcome
+    text = f"{dated.text} Of the recordings without a time: {undated.text[0].lower()}{undated.text[1:]}"
+    return replace(dated, outcome=outcome, text=text, episodes=[*dated.episodes, *undated.episodes])
+
+
+def with_silence(before: Verdict, seconds: float) -> Verdict:
+    """For a machine whose recordings end so long before the newest of its fleet."""
+    silence = f"Its recordings end {duration(seconds)} before the newest of the other machines."
+    if before.outcome in ("changed", "shifted", "sensor_fault"):
+        return replace(before, text=f"{before.text} {silence}")
+    return replace(before, outcome="not_heard", text=f"{silence} Until then: {before.text[0].lower()}{before.text[1:]}")

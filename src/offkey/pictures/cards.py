@@ -25,34 +25,42 @@ class _Panel:
     picture: Markup
     source: Stretch
     audio: str
+    withheld: bool  # its sound, for the talk in it
 
 
-def event_card(model: Model, stretch: Stretch, *, audio: bool = True) -> str:
+def event_card(model: Model, stretch: Stretch, *, audio: bool = True, name: str = "") -> str:
     """Explain one segment. Threads may call this at once."""
-    return card(explain_stretch(model, stretch), audio=audio)
+    return card(explain_stretch(model, stretch), audio=audio, name=name)
 
 
-def card(explanation: Explanation, *, audio: bool = True, tag: str = "", remark: str = "") -> Markup:
-    """`tag` stands before the title, and `remark` after the explanation."""
-    words = {"explanation": explanation, "row": explanation.row, "tag": tag, "remark": remark}
+def card(explanation: Explanation, *, audio: bool = True, name: str = "", tag: str = "", remark: str = "") -> Markup:
+    """`name` is the machine's, `tag` stands before the title, and `remark` after the explanation."""
+    row = explanation.row
+    words = {"explanation": explanation, "row": row, "name": name or row.machine, "tag": tag, "remark": remark}
     comparison, stretch = explanation.comparison, explanation.stretch
     if comparison is None:
         return render("card.html", heard=None, **words)
     example = find_example(explanation.model, explanation.row.machine, comparison.normal)
     segments = [comparison.segment, *(example[1:] if example else [])]
     begins = next((change.start - stretch.start - 1 for change in explanation.changes), 0.0)
-    sounds = [data_uri("audio/mpeg", each) for each in listening.mp3s(segments, begins)] if audio else ["", ""]
+    sounds = listening.mp3s(segments, begins) if audio else [b"", b""]
     heard, normal, difference = pictures(comparison, example and example[1])
     return render(
         "card.html",
-        heard=_Panel(_framed(heard, stretch, "Spectrogram of this sound"), stretch, sounds[0]),
-        normal=example and normal and _Panel(_framed(normal, example[0], "Normal spectrogram"), example[0], sounds[1]),
+        heard=_panel(heard, stretch, "Spectrogram of this sound", sounds[0], row.talk),
+        normal=example and normal and _panel(normal, example[0], "Normal spectrogram", sounds[1]),
         difference=_framed(difference, stretch, "The difference between the spectrograms"),
         difference_db=DIFFERENCE_DB,
         spectrum=_spectrum_chart(comparison),
         slowdown=listening.slowdown(comparison.segment) if audio else 1,
         **words,
     )
+
+
+def _panel(picture: Picture, stretch: Stretch, description: str, mp3: bytes, talk: bool = False) -> _Panel:
+    withheld = bool(mp3) and talk
+    audio = data_uri("audio/mpeg", mp3) if mp3 and not withheld else ""
+    return _Panel(_framed(picture, stretch, description), stretch, audio, withheld)
 
 
 def _framed(picture: Picture, stretch: Stretch, description: str) -> Markup:

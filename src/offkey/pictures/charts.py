@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 from markupsafe import Markup
@@ -14,7 +14,13 @@ from offkey.pictures.pages import render
 
 _COLUMNS = 300  # a trend with more points shows each column's median and range
 _UNIX_TIMES = 1e8  # seconds; no recording is this long
-_PAUSES = {"stopped": "stopped", "sensor_fault": "sensor fault"}
+# Drawn as strips along the bottom: the name in the key, and the states.
+_STRIPS = {
+    "shifted": ("shifted", ("shifted",)),
+    "disturbed": ("disturbed", ("disturbed",)),
+    "stopped": ("stopped", ("stopped",)),
+    "sensor_fault": ("no usable sound", ("sensor_fault", "too_short", "error")),
+}
 
 
 @dataclass(frozen=True)
@@ -59,21 +65,23 @@ def trend_svg(
     title: str = "Score over time",
     notes: Sequence[tuple[datetime | float, float, str]] = (),
     axis: Axis | None = None,
+    zone: tzinfo | None = None,
 ) -> str:
     """Score against the threshold, in at most about 15 kB. It takes its looks from `cards.STYLE`.
 
-    `times` are datetimes, Unix times (shown in the local zone) or seconds of sound. `notes` label points.
+    `times` are datetimes, Unix times (shown in `zone`, or else the local one) or seconds of sound.
+    `notes` label points.
     """
     if not len(times):
         return Markup('<p class="muted">No scores yet.</p>')
     seconds = np.array([unix_time(each) for each in times] if isinstance(times[0], datetime) else times, float)
-    across = axis or _time_axis(times[0], seconds)
+    across = axis or _time_axis(times[0], seconds, zone)
     order = np.argsort(seconds, kind="stable")
     seconds, values = seconds[order], np.array(scores, float)[order]
     named = np.full(len(order), "") if states is None else np.asarray(states)[order]
-    running = np.isfinite(values) & ~np.isin(named, list(_PAUSES))
+    running = np.isfinite(values) & ~np.isin(named, ["stopped", "sensor_fault"])
     chart = Chart(across, score_axis(values[running]))
-    marks = [(state, name, _strip(chart, seconds, named == state)) for state, name in _PAUSES.items()]
+    marks = [(kind, name, _strip(chart, seconds, np.isin(named, own))) for kind, (name, own) in _STRIPS.items()]
     marks += _score_marks(chart, seconds[running], values[running])
     marks.append(("threshold", "threshold", chart.line([across.low, across.high], [1, 1])))
     description = f"{title}: {np.count_nonzero(values[running] > 1):,} of {running.sum():,} above the threshold"
@@ -82,11 +90,11 @@ def trend_svg(
     )
 
 
-def _time_axis(first: datetime | float, seconds: Floats) -> Axis:
+def _time_axis(first: datetime | float, seconds: Floats, zone: tzinfo | None) -> Axis:
     if isinstance(first, datetime):
         return date_axis(seconds, first.tzinfo)
     if first > _UNIX_TIMES:
-        return date_axis(seconds, datetime.fromtimestamp(seconds.max(), UTC).astimezone().tzinfo)
+        return date_axis(seconds, zone or datetime.fromtimestamp(seconds.max(), UTC).astimezone().tzinfo)
     return sound_axis(seconds)
 
 

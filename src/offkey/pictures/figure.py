@@ -2,6 +2,7 @@
 
 import textwrap
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +16,23 @@ from offkey.errors import OffkeyError, UsageError
 from offkey.explanation.comparison import Comparison
 from offkey.explanation.explanation import Explanation
 from offkey.explanation.normal import find_example
-from offkey.files import check_writable, replacing
+from offkey.outputs import check_output, save_figure
 from offkey.pictures.axes import Axis
+from offkey.pictures.fonts import drawable
 from offkey.pictures.pages import readable
 from offkey.pictures.spectrograms import Picture, pictures
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
-def check_picture_path(path: Path) -> None:
+def check_picture_path(path: Path, inputs: Iterable[Path] = ()) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"cannot draw {path}: a picture's name ends in one of {', '.join(_SUFFIXES)}")
-    check_writable(path)
+    check_output(path, "picture", inputs)
 
 
-def draw(explanation: Explanation, path: Path) -> None:
+def draw(explanation: Explanation, path: Path, name: str) -> None:
+    """`name` is the machine's."""
     check_picture_path(path)
     comparison, stretch = explanation.comparison, explanation.stretch
     if comparison is None:
@@ -38,7 +41,7 @@ def draw(explanation: Explanation, path: Path) -> None:
     heard, normal, difference = pictures(comparison, example[1] if example else None)
     figure = Figure((12, 7.5), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.08))
     panels = figure.subplot_mosaic("www;hnd;sss", height_ratios=[0.9, 3, 2])
-    _write(panels["w"], explanation)
+    _write(panels["w"], explanation, name)
     _show(panels["h"], heard, stretch, "This sound")
     if example and normal:
         _show(panels["n"], normal, example[0], "Nearest normal sound")
@@ -47,17 +50,21 @@ def draw(explanation: Explanation, path: Path) -> None:
         panels["n"].set_axis_off()
     figure.colorbar(_show(panels["d"], difference, stretch, "Difference"), label="dB against normal")
     _plot_spectra(panels["s"], comparison, heard.frequencies)
-    with replacing(path) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # in users' names
-        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=110)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support")  # the joining of a script's letters
+        save_figure(figure, path, dpi=110)
 
 
-def _write(axes: Axes, explanation: Explanation) -> None:
-    row, name = explanation.row, explanation.stretch.recording.path.name
-    source = readable(f"{row.machine[:40]}: {name[:80]}, {explanation.place}, score {row.score:.1f}")
+def _write(axes: Axes, explanation: Explanation, name: str) -> None:
+    row, file = explanation.row, str(Path(*explanation.stretch.recording.path.parts[-3:]))
+    when = f"{row.time:%Y-%m-%d %H:%M:%S}, " if row.time else ""
+    source = readable(f"{name[:40]}: {when}{file[-70:]}, {explanation.place}, score {row.score:.1f}")
     axes.set_title(explanation.title, loc="left", fontsize=16, fontweight="bold")
-    lines = [source, *textwrap.wrap(explanation.text, 135, max_lines=4)]
-    axes.text(0, 1, "\n".join(lines), va="top", linespacing=1.5, parse_math=False, in_layout=False)
+    text, families = drawable(f"{source}\n{readable(explanation.text)}")
+    source, words = text.rsplit("\n", 1)
+    lines = textwrap.wrap(source, 135, max_lines=2)
+    lines += textwrap.wrap(words, 135, max_lines=5 - len(lines))
+    axes.text(0, 1, "\n".join(lines), family=families, va="top", linespacing=1.5, parse_math=False, in_layout=False)
     axes.set_axis_off()
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from offkey.explanation.changes import clock
 from offkey.files import as_text
+from offkey.judging.wording import clock
 from offkey.model.summary import count, duration
 
 TEMPLATES = Environment(

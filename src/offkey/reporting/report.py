@@ -1,5 +1,7 @@
-"""The report: one HTML file that needs no network and runs no script."""
+"""The report: one HTML file that needs no network."""
 
+import base64
+import hashlib
 import html
 import os
 from collections.abc import Sequence
@@ -13,20 +15,24 @@ from markupsafe import Markup
 from offkey.datasets.discover import Sources
 from offkey.datasets.recording import Channel
 from offkey.evaluation.results import grouped
-from offkey.explanation.explanation import explain_stretch
-from offkey.files import check_writable, replacing
+from offkey.judging.verdict import Verdict
 from offkey.model.model import Model
 from offkey.model.rows import Row
+from offkey.outputs import check_output, writing
 from offkey.pictures.cards import STYLE, card
 from offkey.pictures.pages import TEMPLATES, render
-from offkey.reporting.history import History, read_excerpt
+from offkey.reporting import fleet
+from offkey.reporting.history import histories
 from offkey.reporting.sections import Section, section
-from offkey.reporting.verdict import OUTCOMES, Verdict
 
 # These keep any report under 25 MB: a machine's charts take up to 25 kB, and an event up to 0.7 MB.
 EVENT_BYTES = 15_000_000
 CHARTED_MACHINES = 200
 
+# The page's only script, and the only one that its policy lets run: a clip that starts pauses the others.
+_SCRIPT = """document.addEventListener("play", ({ target }) => {
+  for (const other of document.querySelectorAll("audio")) if (other !== target) other.pause();
+}, true);"""
 _TEMPLATES = TEMPLATES.overlay(loader=PackageLoader("offkey.reporting"))
 
 
@@ -37,7 +43,7 @@ class Report:
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(Path(path)) as scratch:
+        with writing(Path(path), "report") as scratch:
             scratch.write_bytes(self.html.encode())
 
     def _repr_html_(self) -> str:
@@ -60,16 +66,22 @@ def report(
     >>> report(offkey.load("pump.offkey"), "recordings/today", "report.html").verdicts
     """
     if output is not None:
-        check_writable(Path(output))
+        check_output(Path(output), "report")
     recordings = model.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
-    sections = [section(History.of(model, own)) for own in grouped(recordings, lambda each: each.machine).values()]
-    sections.sort(key=lambda each: (OUTCOMES.index(each.verdict.outcome), -each.share_flagged, each.verdict.machine))
+    by_machine = grouped(recordings, lambda each: each.machine).values()
+    sections = fleet.with_silences([section(histories(model, own), fleet.shown_name(model, own)) for own in by_machine])
+    sections += fleet.absent(model, recordings, sources) if machine is None else []
+    sections.sort(key=lambda each: each.urgency)
     unscored = [row for each in sections for row in each.unscored]
     page = render(
         "report.html",
         _TEMPLATES,
         title=title,
         style=Markup(STYLE),
+        script=Markup(_SCRIPT),
+        script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
+        headline=fleet.headline([each.verdict for each in sections]),
+        cut_off=[row for each in sections for row in each.cut_off],
         manifest=model.manifest,
         made=datetime.now().astimezone(),
         files=len(recordings),
@@ -92,9 +104,8 @@ def _cards(model: Model, sections: Sequence[Section], audio: bool) -> list[list[
     room = EVENT_BYTES
     for rank, number in sorted(turns, key=lambda turn: (sections[turn[1]].verdict.outcome == "normal", turn)):
         event = sections[number].events[rank]
-        if room > 0 and (stretch := read_excerpt(model, event.excerpt)):
-            cards[number].append(
-                card(explain_stretch(model, stretch), audio=audio, tag=str(rank + 1), remark=event.remark)
-            )
+        if room > 0 and (explanation := event.excerpt.explained(model)):
+            name = sections[number].verdict.name
+            cards[number].append(card(explanation, audio=audio, name=name, tag=str(rank + 1), remark=event.remark))
             room -= len(cards[number][-1])
     return cards

@@ -1,91 +1,111 @@
 """What the report says of one machine. It is small, so that a machine's scores can go before the next one's come."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 
-from offkey.arrays import Integers
-from offkey.datasets.recording import Recording
-from offkey.explanation.explanation import explain_stretch
+from offkey.judging.findings import OUTCOMES, Outcome
+from offkey.judging.review import HEARD_RUNNING
+from offkey.judging.verdict import Verdict, verdict, with_undated
 from offkey.model.rows import Row
+from offkey.pictures.axes import sound_axis
 from offkey.pictures.charts import trend_svg
 from offkey.reporting.accuracy import Accuracy, accuracy
-from offkey.reporting.history import STATES, History, read_excerpt
-from offkey.reporting.verdict import Verdict, verdict
+from offkey.reporting.examples import examples
+from offkey.reporting.history import Excerpt, History
 
 _MOST_EVENTS = 4
-_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
 class Event:
-    index: int  # in the history
-    excerpt: Recording
+    history: int  # 0 is the one that is charted
+    row: int
+    excerpt: Excerpt
     title: str
     remark: str
+    score: float
+    cause_of: Outcome | None
 
 
 @dataclass(frozen=True)
 class Section:
     verdict: Verdict
-    seconds: float  # of sound
-    share_flagged: float
-    trend: str
-    events: list[Event]  # the worst first
-    accuracy: Accuracy | None
-    unscored: list[Row]
+    seconds: float = 0.0  # of sound
+    trend: str = ""
+    undated: int = 0  # recordings that the trend leaves out, having no time
+    events: list[Event] = field(default_factory=list)  # the most telling first
+    accuracy: Accuracy | None = None
+    unscored: list[Row] = field(default_factory=list)
+    cut_off: list[Row] = field(default_factory=list)
+    times: np.ndarray = field(default_factory=lambda: np.empty(0))  # when each recording began, and the last ended
+
+    @property
+    def cause(self) -> Event | None:
+        return next((each for each in self.events if each.cause_of == self.verdict.outcome), None)
+
+    @property
+    def urgency(self) -> tuple[int, float, str]:
+        """The least is the most urgent."""
+        return OUTCOMES.index(self.verdict.outcome), -self.cause.score if self.cause else 0.0, self.verdict.machine
 
 
-def section(history: History) -> Section:
-    whole = verdict(history)
-    if not len(history.segments):
-        return Section(whole, 0.0, 0.0, "", [], None, history.unscored)
-    events = list(islice(_events(history, whole), 1 if whole.outcome == "normal" else _MOST_EVENTS))
-    (places, axis), scores = history.timeline(), history.segments["score"]
-    flagged = history.having("anomalous")
-    notes = [
-        (places[each.index], scores[each.index], str(n)) for n, each in enumerate(events, 1) if flagged[each.index]
-    ]
-    trend = trend_svg(places, scores, np.array(STATES, object)[history.segments["state"]], notes=notes, axis=axis)
-    seconds = float(history.lengths.sum())
-    return Section(whole, seconds, float(flagged.mean()), trend, events, accuracy(history.labelled), history.unscored)
+def section(histories: Sequence[History], name: str) -> Section:
+    """Of a machine's timed history, its untimed one, or both in this order."""
+    verdicts = [verdict(each.review) for each in histories]
+    whole = replace(with_undated(*verdicts) if len(verdicts) > 1 else verdicts[0], name=name)
+    # The verdict's own history comes first.
+    numbers = sorted(range(len(histories)), key=lambda number: verdicts[number].outcome != whole.outcome)
+    found = (event for number in numbers for event in _events(histories[number], number, verdicts[number]))
+    events = list(islice(found, 1 if whole.outcome == "normal" else _MOST_EVENTS))
+    return Section(
+        whole,
+        seconds=float(sum(each.lengths[np.isfinite(each.review.scores)].sum() for each in histories)),
+        trend=_trend(histories[0], events),
+        undated=sum(len(each.recordings) for each in histories[1:]),
+        events=events,
+        accuracy=accuracy([pair for each in histories for pair in each.labelled]),
+        unscored=[row for each in histories for row in each.unscored],
+        cut_off=[row for each in histories for row in each.cut_off],
+        times=_recording_times(histories[0]),
+    )
 
 
-def _events(history: History, whole: Verdict) -> Iterator[Event]:
+def _events(history: History, number: int, own: Verdict) -> Iterator[Event]:
     """An episode appears once, or once for each kind of change that it has."""
-    candidates = _worst_of_episodes(history)
-    if (broken := history.having("sensor_fault")).any():
-        fault = (history.worst(broken), np.empty(0, int))
-        candidates.insert(0 if whole.outcome == "sensor_fault" else _MOST_EVENTS - 1, fault)
     shown = set()
-    for index, episode in candidates:
-        if (stretch := read_excerpt(history.model, history.excerpt(index))) is None:
+    for example in examples(history, own.outcome):
+        excerpt = history.excerpt(example.row)
+        if (explanation := excerpt.explained(history.model)) is None:
             continue
-        explanation = explain_stretch(history.model, stretch)
-        if (key := (tuple(episode[:1]), explanation.kind)) not in shown:
+        if (key := (example.group, explanation.kind)) not in shown:
             shown.add(key)
-            yield Event(index, stretch.recording, explanation.title, _remark(history, whole, episode))
+            score, cause_of = float(history.review.scores[example.row]), own.outcome if example.is_cause else None
+            yield Event(number, example.row, excerpt, explanation.title, example.remark, score, cause_of)
 
 
-def _worst_of_episodes(history: History) -> list[tuple[int, Integers]]:
-    """The worst segment of each episode, and then those of its other files."""
-    scores = history.segments["score"]
-    episodes = sorted(history.episodes(), key=lambda episode: -scores[episode].max())[:_CANDIDATES]
-    peaks = []
-    for episode in episodes:
-        ordered = episode[np.argsort(-scores[episode])]
-        firsts = np.sort(np.unique(history.segments["recording"][ordered], return_index=True)[1])
-        peaks += [(rank > 0, int(index), episode) for rank, index in enumerate(ordered[firsts[:_CANDIDATES]])]
-    chosen = sorted(peaks, key=lambda peak: (peak[0], -scores[peak[1]]))[:_CANDIDATES]
-    return sorted(((index, episode) for _, index, episode in chosen), key=lambda peak: -scores[peak[0]])
-
-
-def _remark(history: History, whole: Verdict, episode: Integers) -> str:
-    if whole.outcome == "normal" and len(episode):
-        return "Healthy sound has such moments too: by itself it calls for no action."
-    if len(episode) < 2:
+def _trend(history: History, events: list[Event]) -> str:
+    review = history.review
+    placed = np.isfinite(review.times) if review.timed else np.isfinite(review.scores)
+    if not placed.any():
         return ""
-    span = f", from {history.moment(episode[0])} to {history.moment(episode[-1])}" if history.timed else ""
-    return f"It is one of {len(episode):,} anomalous segments in a row{span}."
+    places = review.times if review.timed else history.lengths.cumsum() - history.lengths
+    running = review.having(*HEARD_RUNNING, "disturbed")
+    notes = [
+        (places[each.row], each.score, str(tag))
+        for tag, each in enumerate(events, 1)
+        if not each.history and running[each.row]
+    ]
+    axis = None if review.timed else sound_axis(places[placed])
+    scores, states = review.scores[placed], review.states[placed]
+    return trend_svg(places[placed], scores, states, notes=notes, axis=axis, zone=review.zone)
+
+
+def _recording_times(history: History) -> np.ndarray:
+    times = history.review.times
+    if not history.review.timed:
+        return np.empty(0)
+    firsts = np.unique(history.recording_numbers, return_index=True)[1]
+    return np.r_[times[firsts], np.nanmax(times + history.lengths)]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -32,7 +33,7 @@ def stretch_of(model, path):
 
 
 def test_command_gives_the_same_as_python_and_draws(model, pump_model, faulty, tmp_path):
-    odd = shutil.copy(faulty, tmp_path / "$a^^{$ 泵.wav")
+    odd = shutil.copy(faulty, tmp_path / "$a^^{$ 泵 पंप.wav")
     result = run("explain", pump_model, odd, "--format", "json", "-o", tmp_path / "change.png")
     assert (result.returncode, result.stderr.count("\n")) == (0, 1)
     assert json.loads(result.stdout) == offkey.explain(model, odd).to_dict()
@@ -59,6 +60,14 @@ def test_a_long_file_is_explained_where_it_is_worst(model):
     assert offkey.explain(model, sound, sample_rate=RATE, at=5).row.start == 4
     with pytest.raises(OffkeyError, match="ends at 20 s"):
         offkey.explain(model, sound, sample_rate=RATE, at=21)
+
+
+def test_places_in_a_long_file_have_one_format(model):
+    healthy, faulty = record(PUMP, 300, seconds=2), record(PUMP, 1, seconds=2, fault=SQUEAL)
+    text = offkey.explain(model, np.concatenate([healthy] * 55 + [faulty] * 10), sample_rate=RATE, at=111).text
+    assert "from 0:01:50 to 0:01:52" in text
+    assert "from 0:01:50 to 0:02:10" in text
+    assert not re.search(r"(from|to|at|since) [\d.]+ s", text)
 
 
 @pytest.mark.parametrize(("gain", "kind"), [(0.03, "stopped"), (0, "sensor_fault"), (200, "sensor_fault")])

@@ -1,5 +1,6 @@
 import importlib
 import os
+import re
 import shutil
 
 import pytest
@@ -33,6 +34,10 @@ def model(plant):
     return offkey.load(plant / "plant.offkey")
 
 
+def brightness(element, colour):
+    return min(map(int, re.findall(r"\d+", element.evaluate(f"element => getComputedStyle(element).{colour}"))))
+
+
 def test_the_report_in_a_browser(plant, model, tmp_path):
     offkey.report(model, plant / "today", tmp_path / "report.html")
     with chromium() as browser:
@@ -44,17 +49,23 @@ def test_the_report_in_a_browser(plant, model, tmp_path):
         assert page.locator(".verdicts a").all_inner_texts() == [TAG, "a-fan"]
         assert page.locator(".verdicts .badge").all_inner_texts() == ["Changed", "Normal"]
         assert f"{TAG}.wav" in page.inner_text("main")
-        assert page.locator("img, script").count() == 0
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
         event = page.locator(".event-card").first
         assert "A new tone at 2," in event.inner_text()
         assert (event.locator("image").count(), event.locator("audio").count()) == (3, 2)
         assert page.get_by_role("img", name="ROC curve").count() == 1
         page.click("h1")  # a page may play sound only after a click
-        lengths = "all => Promise.all(all.map(sound => sound.play().then(() => sound.duration)))"
-        assert event.locator("audio").evaluate_all(lengths) == pytest.approx([2, 2], abs=0.2)
+        for clip in event.locator("audio").all():
+            length = clip.evaluate("sound => { sound.loop = true; return sound.play().then(() => sound.duration) }")
+            assert length == pytest.approx(2, abs=0.2)
+        assert event.locator("audio").evaluate_all("all => all.map(sound => sound.paused)") == [True, False]
+        page.emulate_media(color_scheme="dark")
+        assert brightness(event, "backgroundColor") < 60 < 200 < brightness(event, "color")
         page.set_viewport_size({"width": 340, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
         page.emulate_media(media="print")
+        assert brightness(event, "backgroundColor") == 255
+        assert f"{TAG} · time unknown · {plant / 'today' / TAG / 'faulty'}" in event.inner_text()
         assert event.locator("image").first.is_visible()
         assert not event.locator("audio").first.is_visible()
         assert trouble == []
