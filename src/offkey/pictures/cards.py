@@ -9,6 +9,7 @@ from offkey.datasets.reading import Stretch
 from offkey.explanation.comparison import Comparison
 from offkey.explanation.explanation import Explanation, explain_stretch
 from offkey.explanation.normal import find_example
+from offkey.features.talk import has_talk
 from offkey.model.model import Model
 from offkey.pictures import listening
 from offkey.pictures.axes import frequency_axis, plain_axis, seconds_axis
@@ -58,7 +59,8 @@ def card(explanation: Explanation, *, audio: bool = True, name: str = "", tag: s
 
 
 def _panel(picture: Picture, stretch: Stretch, description: str, mp3: bytes, talk: bool = False) -> _Panel:
-    withheld = bool(mp3) and talk
+    """Scoring does not search all sound for talk, so `talk` can only spare the search here."""
+    withheld = bool(mp3) and (talk or has_talk(stretch.samples, stretch.sample_rate))
     audio = data_uri("audio/mpeg", mp3) if mp3 and not withheld else ""
     return _Panel(_framed(picture, stretch, description), stretch, audio, withheld)
 

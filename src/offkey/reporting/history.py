@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from offkey.arrays import Floats
-from offkey.audio.decode import CUT_OFF
+from offkey.audio.chunks import CUT_OFF
 from offkey.audio.times import recording_time
 from offkey.datasets.reading import Stretch, open_recording
 from offkey.datasets.recording import Recording
@@ -92,7 +92,7 @@ def histories(model: Model, recordings: Sequence[Recording]) -> list[History]:
 def _start_time(recording: Recording) -> datetime | None:
     try:
         with open_recording(recording) as decoder:
-            began = recording_time(recording.path.stem, decoder.metadata)
+            began = recording_time(recording.path.stem, decoder.metadata, decoder.seconds)
     except AudioError:
         began = recording_time(recording.path.stem, {})
     return began and began + timedelta(seconds=recording.start)
