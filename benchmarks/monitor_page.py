@@ -19,7 +19,7 @@ COUNTING = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT
 
 def fill(config: Path, days: int) -> None:
     """With three events a day."""
-    with open_fleet(read_config(config)) as fleet, rig.only(fleet).changing() as status:
+    with open_fleet(read_config(config)) as fleet, rig.only(fleet).journal.changing() as status:
         first, number = time.time() - days * DAY, days * DAY // 10
         fleet.database.change(
             f"""{COUNTING} INSERT INTO scores (machine, stored, time, start, score, level, state, note)
@@ -28,11 +28,11 @@ def fill(config: Path, days: int) -> None:
         )
         fleet.database.change(
             """INSERT INTO hours SELECT 1, CAST(time / 3600 AS INTEGER) * 3600, max(stored), count(*), sum(score),
-            min(score), max(score) FROM scores GROUP BY 2"""
+            min(score), max(score), 0, 0 FROM scores GROUP BY 2"""
         )
         fleet.database.change(
-            f"""{COUNTING} INSERT INTO events (machine, stored, kind, began, ended, text)
-            SELECT 1, ?1 + 28800 * i, 'stopped', ?1 + 28800 * i, ?1 + 28800 * i + 600, 'It was quiet.' FROM n""",
+            f"""{COUNTING} INSERT INTO events (machine, stored, topic, kind, began, ended, text)
+            SELECT 1, ?1 + 28800 * i, 'stop', 'stopped', ?1 + 28800 * i, ?1 + 28800 * i + 600, 'Quiet.' FROM n""",
             *(first, 3 * days),
         )
         status.time = status.heard_at = time.time()

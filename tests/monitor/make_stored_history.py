@@ -12,7 +12,8 @@ from monitor.rig import RATE, faulty, fleet_in, healthy, only, take
 
 import offkey
 from offkey.datasets.simulator import write_wav
-from offkey.monitor import actions
+from offkey.monitor.actions import handling
+from offkey.monitor.describing import draw_card
 from offkey.monitor.history import events
 from offkey.monitor.history.database import SCHEMA_VERSION
 
@@ -25,7 +26,7 @@ with tempfile.TemporaryDirectory() as scratch:
         while only(fleet).status.segments_scored < len(sound):
             time.sleep(fleet.folders["pump-1"].poll())
         alarm = events.latest(fleet.database)[0].id
-        actions.illustrate(only(fleet), alarm, audio=False)
-        actions.acknowledge(only(fleet), alarm)
+        draw_card(fleet.database, only(fleet).judge, alarm, audio=False)
+        handling.acknowledge(only(fleet), alarm)
         fleet.database.change("DELETE FROM clips WHERE id NOT IN (SELECT coalesce(clip, 0) FROM events)")  # for size
         fleet.database.rows("VACUUM INTO ?", str(Path(__file__).with_name(f"history-v{SCHEMA_VERSION}.sqlite")))

@@ -29,6 +29,7 @@ RATE = 16_000
 SQUEAL = Fault("tone", OBVIOUS)
 # With segments of 2 s: a warning after 3 faulty ones, an alarm after 6, a stop after 2, and all clear after 5.
 QUICK = '[alarms]\nalarm_after = "12s"\nclear_after = "10s"\n'
+WEBHOOK = "[[notify]]\nurl = 'json://127.0.0.1:9/never-started'"
 
 _runs = count(1)
 
@@ -49,7 +50,28 @@ def faulty(number, first=0):
 
 def hear(watch, takes):
     for samples in takes:
-        watch.hear(Piece(Stretch(Recording("live sound"), samples, RATE, 0.0), 2.0, 2.0))
+        watch.process(Piece(Stretch(Recording("live sound"), samples, RATE, 0.0), 2.0, 2.0))
+    return watch.status.state
+
+
+def posted(fleet):
+    """Empty the first output's outbox, and give its notices."""
+    notices = []
+    for row in fleet.outbox.due(fleet.couriers[0].output.key):
+        notices.append(fleet.outbox.get(row))
+        fleet.outbox.remove(row)
+    return notices
+
+
+def told(fleet):
+    return [(each.kind, each.change) for each in posted(fleet)]
+
+
+def judged(watch, rows):
+    """Give it rows that were made by hand, as if its model had scored healthy sound so."""
+    for row in rows:
+        stretch = Stretch(Recording(row.file), healthy(1)[0], RATE, row.start, row.time)
+        watch.process(Piece(stretch, 2.0, stretch.end), (watch.judge, row))
     return watch.status.state
 
 
@@ -99,11 +121,11 @@ def _server(command, port):
             process.kill()
 
 
-def mosquitto(port):
+def mosquitto(port, settings=None):
     """With no configuration it listens on loopback only."""
     if not (program := shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")):
         pytest.skip("mosquitto is not installed")
-    return _server([program, "-p", str(port)], port)
+    return _server([program, *(["-c", str(settings)] if settings else ["-p", str(port)])], port)
 
 
 @cache

@@ -1,13 +1,17 @@
 import os
 import time
+import zlib
 
 import numpy as np
 import pytest
-from monitor.rig import faulty, fleet_in, healthy, only
+from monitor.rig import WEBHOOK, faulty, fleet_in, healthy, only, posted, until
+from support import encode
 
 import offkey
+from offkey.datasets.reading import read_stretches
+from offkey.datasets.recording import Recording
 from offkey.datasets.simulator import write_wav
-from offkey.monitor.history import scores
+from offkey.monitor.history import events, files, scores
 from offkey.monitor.history.database import HistoryError
 
 
@@ -25,7 +29,7 @@ def fleet(tmp_path, pump_model):
 @pytest.fixture
 def poll(fleet, monkeypatch):
     """Let the folder's watcher run on a clock that only the test moves, and give what has been scored."""
-    now = [0.0]
+    now = [time.monotonic()]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(time, "thread_time", lambda: 0.0)
 
@@ -33,6 +37,7 @@ def poll(fleet, monkeypatch):
         for _ in range(round(seconds / 0.1)):
             now[0] += 0.1
             fleet.folders["pump-1"].poll()
+            only(fleet).check_source()
         found = sorted(scores.latest(fleet.database, only(fleet).id, 1000), key=lambda each: each.id)
         return [(each.file, each.start) for each in found]
 
@@ -67,7 +72,11 @@ def test_broken_files_are_reported_once_and_hold_up_nothing_for_long(fleet, poll
     assert poll(3) == [("1.wav", None), ("2.wav", 0)]
     os.utime(incoming / "1.wav", (1, 1))
     assert len(poll(3)) == 2
-    assert only(fleet).status.segments_scored == 1
+    assert (fleet.overview("pump-1").segments_scored, fleet.overview("pump-1").files_damaged) == (1, 1)
+    (damaged,) = files.damaged(fleet.database, only(fleet).id, 10)
+    assert (damaged.file, damaged.problem) == ("1.wav", "not a known audio format, or its header is damaged")
+    write_wav(incoming / "1.wav", healthy(2)[1])
+    assert poll()[-1] == ("1.wav", 0) and not files.damaged(fleet.database, only(fleet).id, 10)
 
 
 def test_touching_moving_and_growing_repeat_nothing(poll, incoming):
@@ -91,25 +100,63 @@ def test_a_name_used_again_and_a_copy_are_new_recordings(poll, incoming):
     assert poll() == [("latest.wav", 0), ("latest.wav", 0), ("same.wav", 0)]
 
 
+def test_new_sound_under_an_old_name_is_heard_however_it_begins(poll, incoming):
+    silence, (first, second, third) = np.zeros(48_000, np.float32), healthy(3)
+    for number, parts in enumerate([(silence, first), (silence, second), (first, second), (first, third)], 1):
+        write_wav(incoming / "latest.wav", np.concatenate(parts))
+        os.utime(incoming / "latest.wav", (number, number))
+        assert [start for _, start in poll()].count(0) == number
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("wav", "pcm_s16le"), ("mp3", "mp3"), ("aac", "aac")])
+def test_a_file_that_grows_by_odd_amounts_is_heard_once(poll, tmp_path, incoming, suffix, codec):
+    whole = encode(tmp_path / f"whole.{suffix}", np.concatenate(healthy(6)), codec=codec, bit_rate=96_000).read_bytes()
+    for share in (0.23, 0.49, 0.51, 0.83, 1):
+        (incoming / f"growing.{suffix}").write_bytes(whole[: round(share * len(whole))])
+        starts = [start for _, start in poll(1.5)]
+    assert starts == sorted(set(starts)) and starts[-1] > 9
+
+
+def test_a_file_heard_under_schema_1_goes_on_where_it_was_left(fleet, poll, incoming):
+    write_wav(incoming / "a.wav", np.concatenate(healthy(2)))
+    first = next(read_stretches(Recording(str(incoming / "a.wav")), 2.0))
+    files.save(fleet.database, only(fleet).id, files.Bookmark("a.wav", 2.0, zlib.crc32(first.samples.tobytes()), None))
+    assert poll() == [("a.wav", 2)]
+
+
 def test_a_full_disk_loses_and_repeats_nothing(fleet, poll, incoming):
-    """SQLite's own limit on pages gives the error that a full disk does, here at the first clip."""
-    write_wav(incoming / "a.wav", np.concatenate([*healthy(2), *faulty(6)]))
+    """SQLite's own limit on pages gives the error that a full disk does. A clip that does not fit stops nothing."""
+    write_wav(incoming / "a.wav", np.concatenate(faulty(6) * 20))
     fleet.database.rows("PRAGMA max_page_count = 1")
     with pytest.raises(HistoryError, match="full"):
         poll()
-    assert only(fleet).status.segments_scored == len(poll(0)) == 2
-    assert "history" in fleet.troubles()
+    assert 6 < only(fleet).status.segments_scored == len(poll(0)) < 120
+    assert only(fleet).status.state == "alarm" and "history" in fleet.troubles()
     fleet.database.rows("PRAGMA max_page_count = 1000000")
-    assert poll() == [("a.wav", start) for start in range(0, 16, 2)]
+    assert poll() == [("a.wav", start) for start in range(0, 240, 2)]
     assert (only(fleet).status.state, fleet.troubles()) == ("alarm", {})
 
 
-def test_a_missing_folder_is_named_and_then_found(fleet, poll, incoming):
-    incoming.rmdir()
-    poll()
-    assert "cannot read the folder" in fleet.overview("pump-1").note
+@pytest.mark.parametrize("has_model", [True, False])
+def test_a_mistyped_folder_is_no_data_at_once(tmp_path, pump_model, has_model):
+    with fleet_in(tmp_path, pump_model if has_model else None, source="incomming", top=WEBHOOK) as fleet:
+        fleet.start()
+        (notice,) = until(lambda: posted(fleet))
+        assert (notice.kind, fleet.overview("pump-1").state) == ("no_data", "no_data")
+        assert "incomming" in notice.text and "cannot read the folder" in notice.text
+
+
+def test_a_folder_that_goes_is_no_data_until_it_is_back(fleet, poll, incoming):
     write_wav(incoming / "a.wav", healthy(1)[0])
+    poll()
+    incoming.rename(away := incoming.with_name("away"))
+    poll(5)
+    assert "cannot read the folder" in fleet.overview("pump-1").source_problem and not events.latest(fleet.database)
+    poll(6)
+    assert fleet.overview("pump-1").open == ["no_data"]
+    away.rename(incoming)
     assert poll() == [("a.wav", 0)]
+    assert (fleet.overview("pump-1").state, fleet.overview("pump-1").source_problem) == ("healthy", "")
 
 
 def test_a_name_that_is_no_text(poll, incoming):

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from monitor.rig import faulty, fleet_in, healthy, hear, only
+from monitor.rig import WEBHOOK, faulty, fleet_in, healthy, hear, only, posted, take
 
+from offkey.datasets.simulator import write_wav
 from offkey.errors import OffkeyError
 from offkey.model.rows import Row
 from offkey.monitor.config import History
@@ -30,7 +31,7 @@ def counts(database, *tables):
 
 def test_a_history_of_version_1_opens_whole(tmp_path, stored, pump_model):
     """It was made by `make_stored_history.py`, and must never be made again: users have files like it."""
-    with fleet_in(tmp_path, pump_model) as fleet:
+    with fleet_in(tmp_path, pump_model, top=WEBHOOK) as fleet:
         database, watch = fleet.database, only(fleet)
         assert database.value("PRAGMA integrity_check") == "ok"
         assert (watch.status.state, watch.status.segments_scored) == ("alarm", 20)
@@ -42,7 +43,7 @@ def test_a_history_of_version_1_opens_whole(tmp_path, stored, pump_model):
             "tone",
             True,
         )
-        assert [change for _, change in events.changes(database, alarm.id)] == ["began", "escalated", "acknowledged"]
+        assert [each.change for each in events.changes(database, alarm.id)] == ["began", "escalated", "acknowledged"]
         assert len(clips.lead(database, alarm.id, "pump").samples) == 32_000
         assert "event-card" in events.card(database, alarm.id)
         found = scores.latest(database, watch.id, 100)
@@ -55,13 +56,56 @@ def test_a_history_of_version_1_opens_whole(tmp_path, stored, pump_model):
             "warning",
             "alarm",
         ]
-        assert fleet.outbox.waiting("notify 1") == 4 and fleet.outbox.first("notify 1")[1].kind == "stopped"
+        assert [(each.event.topic, each.change) for each in posted(fleet)] == [
+            ("stop", "began"),
+            ("stop", "ended"),
+            ("sound", "began"),
+            ("sound", "escalated"),
+        ]
+        assert clips.lead(database, alarm.id, "pump").recording.file == "20260301T080000Z.wav"
+        assert hear(watch, faulty(20)) == "alarm" and not posted(fleet)
         assert hear(watch, healthy(6)) == "healthy" and events.get(database, alarm.id).ended
 
 
-def test_the_schema_changes_only_with_its_version(stored):
+def test_every_open_event_and_learning_come_through_the_migration(tmp_path, stored, pump_model):
+    with closing(sqlite3.connect(stored)) as old, old:
+        for kind in ("sensor_fault", "no_data"):
+            old.execute("INSERT INTO events (machine, stored, kind, began, text) VALUES (1, 0, ?, 1e9, '')", [kind])
+        old.execute("UPDATE machines SET status = json_set(status, '$.silent', json('true'))")
+        old.execute("""INSERT INTO machines VALUES (2, 'new', '{"learned": 20.0}')""")
+    for slot, samples in enumerate(healthy(10)):
+        write_wav(tmp_path / "history" / "learning" / "2" / f"{9 * slot:06}.wav", samples)
+    other = "[[machines]]\nname = 'new'\nsource = 'incoming'\nlearn_for = '40s'"
+    with fleet_in(tmp_path, pump_model, machine=other) as fleet:
+        assert fleet.overview("pump-1").open == ["alarm", "sensor_fault", "no_data"]
+        assert hear(fleet.watches["pump-1"], healthy(6)) == "healthy"
+        assert events.latest(fleet.database, only_open=True) == []
+        assert fleet.overview("new").learning_progress == 0.5
+        assert hear(fleet.watches["new"], map(take, range(10))) == "healthy"
+        assert fleet.watches["new"].judge.model.machine("new").segments == 20
+
+
+def test_notices_of_version_1_go_by_position_only_once(tmp_path, stored, pump_model):
+    for outputs in ("", WEBHOOK):
+        with fleet_in(tmp_path, pump_model, top=outputs) as fleet:
+            assert fleet.outbox.stranded() == 4
+
+
+def test_a_migration_that_fails_leaves_version_1(stored):
+    with closing(sqlite3.connect(stored)) as old, old:
+        old.execute("CREATE TABLE outputs (in_the_way)")
+    with pytest.raises(OffkeyError, match="already exists"):
+        Database(stored)
+    with closing(sqlite3.connect(stored)) as old:
+        assert old.execute("PRAGMA user_version").fetchone() == (1,)
+        assert "topic" not in str(old.execute("PRAGMA table_info(events)").fetchall())
+
+
+def test_a_migrated_history_has_the_layout_of_a_new_one(stored):
     def layout(database):
-        return sorted(" ".join(str(row[0]).split()) for row in database.rows("SELECT sql FROM sqlite_master"))
+        indexes = database.rows("SELECT name, sql FROM sqlite_master WHERE type = 'index'")
+        columns = database.rows("SELECT m.name, info.* FROM sqlite_master m, pragma_table_info(m.name) info")
+        return sorted(str(tuple(row)) for row in indexes + columns)
 
     with closing(Database(stored)) as old, closing(Database(None)) as new:
         assert layout(old) == layout(new)

@@ -62,7 +62,7 @@ def test_a_stream_that_stalls_is_no_data_and_comes_back(tmp_path, pump_model, ca
             until(lambda: watch.status.state == "healthy")
             server.send_signal(signal.SIGSTOP)
             until(lambda: watch.status.state == "no_data")
-            until(lambda: watch.source_problem)  # the read has timed out, though the connection is open
+            until(lambda: watch.source.problem)  # the read has timed out, though the connection is open
         with rtsp_server(port, wav):
             until(lambda: watch.status.state == "healthy")
         event = events.latest(fleet.database)[-1]

@@ -5,15 +5,13 @@ import time
 
 import numpy as np
 import pytest
-from monitor.rig import faulty, fleet_in, healthy, hear, only, take
+from monitor.rig import WEBHOOK, faulty, fleet_in, healthy, hear, only, take, told
 
 import offkey
 from offkey.datasets.simulator import Machine, record
 from offkey.errors import OffkeyError
-from offkey.monitor import actions
+from offkey.monitor.actions import handling, teaching
 from offkey.monitor.history import clips, events
-
-WEBHOOK = "[[notify]]\nurl = 'json://127.0.0.1:9/never-started'"
 
 
 @pytest.fixture
@@ -27,15 +25,6 @@ def watch(fleet):
     return only(fleet)
 
 
-def posted(fleet):
-    """Empty the outbox."""
-    found = []
-    while first := fleet.outbox.first("notify 1"):
-        found.append((first[1].kind, first[1].change))
-        fleet.outbox.remove(first[0])
-    return found
-
-
 def latest(watch):
     return events.latest(watch.database, watch.id)[0]
 
@@ -45,11 +34,11 @@ def test_a_fault_is_one_explained_event(fleet, watch):
     assert [hear(watch, sound) for sound in (healthy(3), faulty(3), faulty(30, 3))] == ["healthy", "warning", "alarm"]
     (event,) = events.latest(fleet.database)
     assert (event.kind, event.ended, event.explanation["kind"]) == ("alarm", None, "tone")
-    assert event.peak > watch.judge.rule.alarm[0].level
+    assert event.peak > watch.judge.rules.alarm[0].level
     assert np.array_equal(clips.lead(fleet.database, event.id, "pump").samples, faulty(6)[-1])
     assert clips.count(fleet.database, event.id) == clips.FOR_EVENT
     assert hear(watch, healthy(6)) == "healthy"
-    assert posted(fleet) == [("warning", "began"), ("alarm", "escalated"), ("alarm", "ended")]
+    assert told(fleet) == [("warning", "began"), ("alarm", "escalated"), ("alarm", "ended")]
 
 
 def test_sound_that_leads_to_no_event_is_not_kept(fleet, watch):
@@ -59,24 +48,26 @@ def test_sound_that_leads_to_no_event_is_not_kept(fleet, watch):
 
 def test_stops_and_sensor_faults_have_their_own_events_and_end_no_alarm(fleet, watch):
     hear(watch, faulty(6))
-    posted(fleet)
+    told(fleet)
     assert hear(watch, [each * 0.03 for each in healthy(20)]) == "stopped"
     assert fleet.overview(watch.name).worst == "alarm"
     assert hear(watch, [np.zeros(32_000, np.float32)] * 2) == "sensor_fault"
     assert "microphone" in latest(watch).text
     assert hear(watch, faulty(2)) == "alarm"
-    assert posted(fleet) == [(kind, change) for kind in ("stopped", "sensor_fault") for change in ("began", "ended")]
+    assert sorted(told(fleet)) == [
+        (kind, change) for kind in ("sensor_fault", "stopped") for change in ("began", "ended")
+    ]
 
 
 def test_silence_is_no_data_until_sound_comes(fleet, watch):
     hear(watch, healthy(1))
-    watch.check_silence()
+    watch.check_source()
     assert watch.status.state == "healthy"
-    watch.last_sound -= 3 * 3600
-    watch.check_silence()
+    watch.source.last_sound -= 3 * 3600
+    watch.check_source()
     assert watch.status.state == "no_data"
     assert hear(watch, healthy(1)) == "healthy"
-    assert posted(fleet) == [("no_data", "began"), ("no_data", "ended")]
+    assert told(fleet) == [("no_data", "began"), ("no_data", "ended")]
 
 
 def test_a_restart_keeps_the_alarm_and_the_evidence(tmp_path, pump_model):
@@ -88,25 +79,25 @@ def test_a_restart_keeps_the_alarm_and_the_evidence(tmp_path, pump_model):
 
 def test_an_alarm_breaks_through_a_shelved_warning(fleet, watch):
     hear(watch, faulty(3))
-    actions.acknowledge(watch, latest(watch).id)
-    actions.shelve(watch, latest(watch).id, 3600)
+    handling.acknowledge(watch, latest(watch).id)
+    handling.shelve(watch, latest(watch).id, 3600)
     hear(watch, faulty(3))
     assert (latest(watch).acknowledged, latest(watch).shelved_until) == (None, None)
-    assert posted(fleet)[-1] == ("alarm", "escalated")
+    assert told(fleet)[-1] == ("alarm", "escalated")
 
 
 def test_a_shelf_covers_later_events_and_ends_with_a_reminder(fleet, watch, monkeypatch):
     quiet = [each * 0.03 for each in healthy(2)]
     hear(watch, quiet)
-    actions.shelve(watch, latest(watch).id, 60)
-    posted(fleet)
+    handling.shelve(watch, latest(watch).id, 60)
+    told(fleet)
     assert hear(watch, healthy(2) + quiet) == "stopped"
     fleet._keep_time()
-    assert posted(fleet) == []
+    assert told(fleet) == []
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
     fleet._keep_time()
-    assert posted(fleet) == [("stopped", "unshelved")]
+    assert told(fleet) == [("stopped", "unshelved")]
 
 
 @pytest.mark.parametrize("store_audio", ["true", "false"])
@@ -114,14 +105,14 @@ def test_this_was_normal_teaches_a_copy_and_can_be_undone(tmp_path, pump_model, 
     original, settings = pump_model.read_bytes(), {"top": f"[history]\nstore_audio = {store_audio}"}
     with fleet_in(tmp_path, pump_model, **settings) as fleet:
         hear(watch := only(fleet), faulty(16))
-        actions.mark_normal(watch, event := latest(watch).id, audio=store_audio == "true")
+        teaching.mark_normal(watch, event := latest(watch).id, audio=store_audio == "true")
         assert latest(watch).ended
         assert ("<audio" in events.card(fleet.database, event)) == (store_audio == "true")
         assert bool(fleet.database.value("SELECT count(*) FROM main.clips")) == (store_audio == "true")
     with fleet_in(tmp_path, pump_model, **settings) as fleet:
         watch = only(fleet)
         assert hear(watch, faulty(10, 20)) == "healthy"
-        actions.undo_normal(watch, event)
+        teaching.undo_normal(watch, event)
         assert (watch.status.state, latest(watch).id, latest(watch).ended) == ("alarm", event, None)
         assert hear(watch, faulty(10, 20)) == "alarm"
     assert pump_model.read_bytes() == original
@@ -129,21 +120,21 @@ def test_this_was_normal_teaches_a_copy_and_can_be_undone(tmp_path, pump_model, 
 
 def test_changes_of_model_are_undone_in_order(watch):
     hear(watch, faulty(8))
-    actions.mark_normal(watch, first := latest(watch).id, audio=False)
+    teaching.mark_normal(watch, first := latest(watch).id, audio=False)
     assert hear(watch, [record(Machine("valve"), seed, seconds=2) for seed in range(8)]) == "alarm"
-    actions.mark_normal(watch, latest(watch).id, audio=False)
+    teaching.mark_normal(watch, latest(watch).id, audio=False)
     with pytest.raises(OffkeyError, match="undo the later changes first"):
-        actions.undo_normal(watch, first)
-    actions.revert(watch)
-    actions.undo_normal(watch, first)
-    assert watch.judge.model is watch.versions.configured
+        teaching.undo_normal(watch, first)
+    teaching.revert(watch)
+    teaching.undo_normal(watch, first)
+    assert watch.judge.model is watch.models.versions.configured
 
 
 def test_a_new_configured_model_replaces_the_monitors_own(tmp_path, pump, pump_model):
     model = shutil.copy(pump_model, tmp_path)
     with fleet_in(tmp_path, model) as fleet:
         hear(watch := only(fleet), faulty(8))
-        actions.mark_normal(watch, latest(watch).id, audio=False)
+        teaching.mark_normal(watch, latest(watch).id, audio=False)
     offkey.train(pump / "healthy", false_alarm_rate=0.02).save(model)
     with fleet_in(tmp_path, model) as fleet:
         assert only(fleet).judge.model.manifest.false_alarm_rate == 0.02
@@ -173,13 +164,13 @@ def test_learning_without_stored_audio_writes_none(tmp_path):
 def test_learning_again_keeps_the_earlier_model(tmp_path, pump_model):
     with fleet_in(tmp_path, pump_model, machine="learn_for = '40s'") as fleet:
         hear(watch := only(fleet), faulty(6))
-        actions.relearn(watch)
+        teaching.relearn(watch)
         assert watch.status.state == "learning" and latest(watch).ended
         assert hear(watch, faulty(30)) == "healthy"
-        actions.revert(watch)
+        teaching.revert(watch)
         assert hear(watch, faulty(6)) == "alarm"
         with pytest.raises(OffkeyError, match="no earlier model"):
-            actions.revert(watch)
+            teaching.revert(watch)
 
 
 def test_a_mistyped_model_is_an_error_and_not_a_reason_to_learn(tmp_path):

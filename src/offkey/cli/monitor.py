@@ -9,8 +9,9 @@ import typer
 from typer import Argument, Option
 
 from offkey.cli import options
-from offkey.cli.output import check_not_input, note, write_table
+from offkey.cli.output import note, write_table
 from offkey.errors import UsageError
+from offkey.outputs import check_output
 
 if TYPE_CHECKING:
     from offkey.monitor.config import Config
@@ -50,7 +51,7 @@ def monitor(
 
         played = Replay(settings, replay, machine, channel)
         models = [each.model for each in settings.machines if each.model]
-        check_not_input(output, [config, *models, *replay, *(each.path for each in played.recordings)])
+        check_output(output, "table", [config, *models, *replay, *(each.path for each in played.recordings)])
         _print_replay(played, form, output)
     elif test_alarm:
         _send_test_alarm(settings)
@@ -70,7 +71,7 @@ def _print_replay(replay: "Replay", form: options.Format | None, output: Path | 
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for change in replay:
-            raised[change.state] += change.change != "ended"
+            raised[change.state] += change.change in ("began", "escalated")
             raised["warning"] -= change.change == "escalated"  # it stays one event
             yield astuple(change)
 

@@ -9,20 +9,23 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from offkey.audio.streams import SCHEMES, is_stream, scheme, without_secrets
+from offkey.audio.samples import MAX_CHANNELS, MAX_SAMPLE_RATE
+from offkey.audio.streams import SCHEMES, SampleFormat, is_stream, scheme, without_secrets
 from offkey.datasets.recording import Channel, parse_channel
 from offkey.errors import UsageError
 from offkey.files import as_path
-from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
+from offkey.judging.rules import Settings
+from offkey.model.manifest import LONGEST_SEGMENT, LOWEST_RATE, SHORTEST_SEGMENT
 from offkey.monitor.units import DAY, HOUR, Bytes, Seconds
 from offkey.pictures.pages import readable
 
-Kind: TypeAlias = Literal["alarm", "warning", "sensor_fault", "no_data", "stopped"]
+Kind: TypeAlias = Literal["alarm", "warning", "sensor_fault", "no_data", "disturbed", "stopped"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 MAX_MACHINES = 1000
 SHORTEST_TOKEN = 16
 
+_OVER_TLS = ("https", "rtsps", "rtmps")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -44,6 +47,11 @@ def _path(value: object, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), home).absolute()
 
 
+def in_settings_terms(note: str) -> str:
+    """A note that was worded for the command line."""
+    return readable(note.replace("--room-channel", "room_channel").replace("--channel", "channel"))
+
+
 def _channel(value: object) -> Channel:
     try:
         return parse_channel(str(value))
@@ -57,6 +65,7 @@ def _words(value: object) -> list[str]:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Place = Annotated[Path, BeforeValidator(_path)]
+OutputName = Annotated[Text, Field(max_length=100)]
 Budget = Annotated[float, Field(ge=0.001, le=1000)]
 
 
@@ -107,9 +116,9 @@ class Web(Section, frozen=True):
 
 
 class Alarms(Section, frozen=True):
-    false_alarms_per_month: Budget = 1
-    alarm_after: Seconds = 90
-    clear_after: Seconds = 300
+    false_alarms_per_month: Budget = Settings().false_alarms_per_month
+    alarm_after: Seconds = Settings().alarm_after
+    clear_after: Seconds = Settings().clear_after
 
 
 class History(Section, frozen=True):
@@ -119,6 +128,7 @@ class History(Section, frozen=True):
 
 
 class Mqtt(Section, frozen=True):
+    name: OutputName | None = None
     url: Text = Field(repr=False)
     topic: Text = "offkey"
     ca_file: Place | None = None
@@ -144,6 +154,7 @@ class Mqtt(Section, frozen=True):
 
 
 class Notify(Section, frozen=True):
+    name: OutputName | None = None
     url: Text = Field(repr=False)
     events: Annotated[list[Kind], BeforeValidator(_words)] = list(KINDS)
 
@@ -154,6 +165,10 @@ class Machine(Section, frozen=True):
     model: Place | None = None
     model_machine: Text | None = None
     channel: Annotated[Channel, BeforeValidator(_channel)] | None = None
+    room_channel: int | None = Field(default=None, ge=0, lt=MAX_CHANNELS)
+    ca_file: Place | None = None
+    sample_rate: int | None = Field(default=None, ge=LOWEST_RATE, le=MAX_SAMPLE_RATE)
+    sample_format: SampleFormat | None = None
     learn_for: Seconds = HOUR
     segment: Annotated[Seconds, Field(ge=SHORTEST_SEGMENT, le=LONGEST_SEGMENT)] | None = None
     settle: Seconds = 3
@@ -187,6 +202,18 @@ class Machine(Section, frozen=True):
             raise ValueError("a stream's address needs the form rtsp://user:password@host/path")
         return _path(source, info)
 
+    @model_validator(mode="after")
+    def _suits_its_source(self) -> Self:
+        protocol = None if isinstance(self.source, Path) else scheme(self.source)
+        is_card = isinstance(self.source, str) and protocol is None
+        if (self.sample_rate or self.sample_format) and not is_card:
+            raise ValueError("sample_rate and sample_format are for a sound card; files and streams state their own")
+        if self.ca_file and protocol not in _OVER_TLS:
+            raise ValueError(f"ca_file is for a source that starts with one of {', '.join(_OVER_TLS)}")
+        if self.ca_file and not self.ca_file.is_file():
+            raise ValueError(f"ca_file does not exist: {self.ca_file}")
+        return self
+
 
 class Config(Section, frozen=True):
     data_dir: Place = Field(default=Path("history"), validate_default=True)
@@ -196,6 +223,30 @@ class Config(Section, frozen=True):
     mqtt: Mqtt | None = None
     notify: list[Notify] = Field([], max_length=50)
     machines: list[Machine] = Field(min_length=1, max_length=MAX_MACHINES)
+
+    def alarms_for(self, machine: Machine) -> Settings:
+        budget = machine.false_alarms_per_month or self.alarms.false_alarms_per_month
+        return Settings(budget, self.alarms.alarm_after, self.alarms.clear_after)
+
+    @model_validator(mode="after")
+    def _outputs_apart(self) -> Self:
+        names = [each.name for each in self.notify if each.name]
+        if self.mqtt:
+            names.append(self.mqtt.name or "mqtt")
+        for number, name in enumerate(names):
+            if name.casefold() in map(str.casefold, names[:number]):
+                raise ValueError(f"two outputs are named {name!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _shared_sources_agree(self) -> Self:
+        first_users: dict[Path | str, Machine] = {}
+        for machine in self.machines:
+            first = first_users.setdefault(machine.source, machine)
+            for key in ("ca_file", "sample_rate", "sample_format"):
+                if getattr(first, key) != getattr(machine, key):
+                    raise ValueError(f"{first.name!r} and {machine.name!r} share a source, so they need the same {key}")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

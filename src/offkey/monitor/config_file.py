@@ -70,6 +70,6 @@ def _explained(error: ErrorDetails) -> str:
 def _advice(key: str, heading: str) -> str:
     known = list(_SECTIONS[heading].model_fields)
     if homes := [home for home, section in _SECTIONS.items() if key in section.model_fields]:
-        return f"it belongs {f'under {homes[0]}' if homes[0] else 'at the top, before any section'}"
+        return f"it belongs under {' or '.join(homes)}" if homes[0] else "it belongs at the top, before any section"
     close = difflib.get_close_matches(key, known, n=1)
     return f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"

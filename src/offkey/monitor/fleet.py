@@ -10,19 +10,21 @@ from functools import cache
 from pathlib import Path
 
 from offkey.model.summary import count
-from offkey.monitor import actions
-from offkey.monitor.config import Config
+from offkey.monitor.actions.handling import unshelve
+from offkey.monitor.config import Config, Machine
+from offkey.monitor.describing import draw_card
 from offkey.monitor.history import clips, events, limits
 from offkey.monitor.history.database import FILE_NAME, Database, exclusive_use
 from offkey.monitor.history.outbox import Notice, Outbox
-from offkey.monitor.models import Versions, load_with_checksum
-from offkey.monitor.outputs.courier import Courier, Output
+from offkey.monitor.outputs.courier import Courier
 from offkey.monitor.outputs.mqtt import Broker
-from offkey.monitor.outputs.people import People
+from offkey.monitor.outputs.output import Output
+from offkey.monitor.outputs.people import people
 from offkey.monitor.overview import Overview, overview
 from offkey.monitor.sources.folder import Folder
-from offkey.monitor.sources.stream import Feed, Stream
+from offkey.monitor.sources.stream import Feed, Stream, time_to_connect
 from offkey.monitor.status import WORST_FIRST
+from offkey.monitor.versions import Versions, load_with_checksum
 from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Workers
 from offkey.parallel import single_threaded_blas
@@ -39,7 +41,7 @@ def open_fleet(config: Config) -> Iterator["Fleet"]:
     """Nothing is heard until `start`."""
     loader = cache(load_with_checksum)  # machines may share a model
     versions = [Versions(each, config.data_dir / "models", loader) for each in config.machines]
-    outputs: list[Output] = [People(each, number) for number, each in enumerate(config.notify, 1)]
+    outputs: list[Output] = [*people(config.notify)]
     if config.mqtt:
         identity = hashlib.sha256(ascii((socket.gethostname(), config.data_dir.resolve())).encode()).hexdigest()
         outputs.append(Broker(config.mqtt, f"offkey{identity[:16]}"))
@@ -58,29 +60,36 @@ def open_fleet(config: Config) -> Iterator["Fleet"]:
 class Fleet:
     def __init__(self, config: Config, database: Database, versions: list[Versions], outputs: list[Output]) -> None:
         self.config, self.database, self.workers = config, database, Workers()
-        self.outbox = Outbox(database, {each.key: each.wants for each in outputs})
+        self.outbox = Outbox(database, outputs)
         self.couriers = [Courier(each, self.outbox) for each in outputs]
         self._broker = next((each for each in outputs if isinstance(each, Broker)), None)
-        self.watches = {
-            settings.name: Watch(settings, config, database, self.outbox, own, own.load(own.latest(database)))
-            for settings, own in zip(config.machines, versions, strict=True)
-        }
-        folders = [watch for watch in self.watches.values() if isinstance(watch.settings.source, Path)]
-        self.folders = {watch.name: Folder(watch, self.workers, len(folders)) for watch in folders}
-        self.feeds = {
-            name: Feed(watch, self.workers) for name, watch in self.watches.items() if name not in self.folders
-        }
+        self.watches: dict[str, Watch] = {}
+        self.folders: dict[str, Folder] = {}
+        self.feeds: dict[str, Feed] = {}
+        for settings, own in zip(config.machines, versions, strict=True):
+            self._add(settings, own)
         self._fits = True
         self._announced: dict[str, str] = {}
 
+    def _add(self, settings: Machine, versions: Versions) -> None:
+        model = versions.load(versions.latest(self.database))
+        watch = Watch(settings, self.config, self.database, self.outbox, versions, model)
+        if isinstance(settings.source, Path):
+            self.folders[watch.name] = Folder(watch, self.workers, self.folders)
+        else:
+            self.feeds[watch.name] = Feed(watch, self.workers)
+        self.watches[watch.name] = watch
+
     def start(self) -> None:
         repeat = self.workers.repeat
-        for watch in self.watches.values():
-            watch.last_sound = time.monotonic() + 5 + _STAGGER * len(self.feeds)  # connecting takes a moment
+        if stranded := self.outbox.stranded():
+            log.warning("Outputs that are no longer configured leave %s unsent.", count(stranded, "notice"))
         for name, folder in self.folders.items():
+            folder.watch.source.allow_start(folder.longest_start)
             repeat(f"watching {name}", folder.poll)
         sharing: dict[str, list[Feed]] = {}
         for name, feed in self.feeds.items():
+            feed.watch.source.allow_start(_STAGGER * len(self.feeds) + time_to_connect(feed.watch))
             repeat(f"scoring {name}", feed.pass_on)
             sharing.setdefault(str(feed.watch.settings.source), []).append(feed)
         for number, (address, feeds) in enumerate(sharing.items()):
@@ -132,8 +141,8 @@ class Fleet:
         if not self._fits:
             found["size"] = "The history needs more than max_size, even without all that can be spared."
         for courier in self.couriers:
-            if problem := self._broker.problem if self._broker and courier.output is self._broker else courier.problem:
-                found[f"output {courier.output.key}"] = f"Notices to {courier.output.name} must wait: {problem}."
+            if problem := courier.problem:
+                found[f"output {courier.output.key}"] = problem
         return found
 
     def _announce_troubles(self) -> float:
@@ -158,24 +167,24 @@ class Fleet:
 
     def _keep_time(self) -> float:
         for watch in self.watches.values():
-            watch.check_silence()
+            watch.check_source()
         for number in events.past_their_shelf(self.database):
             if (event := events.get(self.database, number)) and event.machine in self.watches:
-                actions.unshelve(self.watches[event.machine], number)
+                unshelve(self.watches[event.machine], number)
         return 0.5
 
     def _finish_learning(self) -> float:
         """For a machine that had heard enough while another was being trained, or just before a restart."""
         for watch in self.watches.values():
-            if watch.status.learned is not None:
+            if watch.status.learning:
                 with watch.lock:
-                    watch.finish_learning()
+                    watch.learner.review()
         return 2.0
 
     def _draw_events(self) -> float:
         for number, name in events.undrawn(self.database):
             if name in self.watches and not self.workers.stopping.is_set():
-                actions.illustrate(self.watches[name], number, audio=self.config.history.store_audio)
+                draw_card(self.database, self.watches[name].models.judge, number, audio=self.config.history.store_audio)
         return 0.5
 
     def _limit_history(self) -> float:

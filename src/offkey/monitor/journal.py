@@ -1,117 +1,167 @@
-"""Turning the changes in one machine's status into events and notices. It runs within the caller's transaction."""
+"""One machine's record: its status, its events and their notices, which only ever change together."""
 
-import json
+import logging
+import threading
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-from offkey.datasets.reading import Stretch
-from offkey.explanation.explanation import explain_stretch
-from offkey.model.model import Model
-from offkey.model.rows import Row
+from offkey.judging.clock import Place
+from offkey.judging.episodes import Transition, sentence
 from offkey.monitor.config import Kind
-from offkey.monitor.history import clips, events
+from offkey.monitor.history import clips, events, scores
 from offkey.monitor.history.database import Database
-from offkey.monitor.history.events import Change
+from offkey.monitor.history.events import Change, Topic
 from offkey.monitor.history.outbox import Notice, Outbox
 from offkey.monitor.status import Status
-from offkey.pictures.pages import readable
+
+_WAIT_FOR_WORDS = 5.0  # seconds that a notice waits for its explanation, before it goes in plain words
+_NEWS = ("began", "escalated", "worsened")
+
+log = logging.getLogger("offkey.monitor")
 
 
 @dataclass(frozen=True)
-class Cause:
-    """The segment behind a change."""
+class Origin:
+    """The segment that brought a change about."""
 
-    row: Row
-    file: str | None
-    clip: tuple[int, bytes] | None = None  # its sample rate and packed sound, if it is anomalous
-    text: str = ""
-    explanation: str | None = None  # as JSON
+    file: str | None = None
+    start: float | None = None
+    score: float | None = None
 
-    @classmethod
-    def anomalous(cls, row: Row, file: str | None, stretch: Stretch, model: Model, *, explain: bool) -> "Cause":
-        clip = stretch.sample_rate, clips.pack(stretch)
-        if not explain:
-            return cls(row, file, clip)
-        found = explain_stretch(model, stretch)
-        return cls(row, file, clip, readable(found.text), json.dumps(found.to_dict() | {"file": file}))
+
+def awaits_words(notice: Notice) -> bool:
+    return notice.change in _NEWS and bool(notice.event and notice.event.is_anomaly)
 
 
 class Journal:
-    def __init__(self, database: Database, machine: int, outbox: Outbox, public_url: str | None) -> None:
-        self._database, self._machine, self._outbox, self._public_url = database, machine, outbox, public_url
-        self.told: list[Notice] = []  # for the caller to log, once they are committed
+    """Threads may read `status` at any time. All methods but `changing` and `release` run within its block."""
 
-    def write(self, before: Status, after: Status, cause: Cause | None) -> None:
-        when = after.time if cause and after.time else time.time()
-        for old, new in zip(before.open_kinds, after.open_kinds, strict=True):
-            if old == new:
-                continue
-            event = old and events.open_id(self._database, self._machine, old)
-            if event and (old, new) == ("warning", "alarm"):
-                self._escalate(event, cause)
-                continue
-            if event:
-                # Ended by a person, it still lasted only as long as its sound, which may be hours behind the clock.
-                self.end(event, after.time if after.time and old in ("warning", "alarm") else when)
-            if new and not events.open_id(self._database, self._machine, new):  # an undo opens its old event again
-                self._begin(new, when, after.note, cause)
-        if cause and (concern := after.open_kinds[0]) == before.open_kinds[0]:
-            self._collect(concern and events.open_id(self._database, self._machine, concern), after, cause)
+    def __init__(self, database: Database, name: str, outbox: Outbox, public_url: str | None) -> None:
+        self.database, self._outbox, self._public_url = database, outbox, public_url
+        self.lock = threading.RLock()
+        database.change("INSERT OR IGNORE INTO machines (name, status) VALUES (?, '{}')", name)
+        self.machine, stored = database.rows("SELECT id, status FROM machines WHERE name = ?", name)[0]
+        self.status = Status.model_validate_json(stored)
+        self.told: list[Notice] = []  # in the latest block
+
+    @contextmanager
+    def changing(self) -> Iterator[Status]:
+        """Give a copy of the status to change. It counts only once it is stored, with the block's other changes."""
+        with self.lock:
+            status, self.told = self.status.model_copy(), []
+            with self.database.transaction():
+                yield status
+                self._store(self.status, status)
+            self.status = status
+            for notice in self.told:
+                if not awaits_words(notice):
+                    _log(notice)
+
+    def _store(self, before: Status, after: Status) -> None:
+        database, now = self.database, time.time()
         if after.state != before.state:
-            self._database.insert("states", machine=self._machine, stored=time.time(), time=when, state=after.state)
-        self._database.change("UPDATE machines SET status = ? WHERE id = ?", after.model_dump_json(), self._machine)
+            by_sound = after.heard_at != before.heard_at
+            when = after.time if by_sound and after.time else now
+            database.insert("states", machine=self.machine, stored=now, time=when, state=after.state)
+        if before.tracker.is_gathering and not after.tracker.is_gathering:
+            clips.forget_loose(database, self.machine)
+        if after.tracker.trend != before.tracker.trend:
+            self._note_trend(after)
+        stored = after.model_dump_json(exclude_defaults=True)
+        database.change("UPDATE machines SET status = ? WHERE id = ?", stored, self.machine)
 
-    def _begin(self, kind: Kind, when: float, note: str, cause: Cause | None) -> None:
-        columns: dict[str, Any] = {"text": f"{note[:1].upper()}{note[1:]}."}
-        if cause:
-            columns |= {"file": cause.file, "start": cause.row.start}
-        shelf = events.shelved_until(self._database, self._machine, kind)
-        event = self._database.insert(
-            "events", machine=self._machine, stored=time.time(), kind=kind, began=when, shelved_until=shelf, **columns
-        )
-        if cause and kind in ("warning", "alarm"):
-            clips.claim_loose(self._database, self._machine, event)
-            self._explain(event, cause)
-        self.tell(event, "began")
+    def open_event(self, topic: Topic) -> int | None:
+        return events.open_id(self.database, self.machine, topic)
 
-    def _escalate(self, event: int, cause: Cause | None) -> None:
-        """Whoever acknowledged or shelved the warning has not yet seen an alarm."""
-        shelf = events.shelved_until(self._database, self._machine, "alarm")
-        events.update(self._database, event, kind="alarm", acknowledged=None, shelved_until=shelf)
-        if cause:
-            self._explain(event, cause)
-        self.tell(event, "escalated")
+    def follow(self, status: Status, transitions: Iterable[Transition], origin: Origin | None = None) -> None:
+        """Make the events say what the tracker says. `status` already holds the tracker that gave these."""
+        for transition in transitions:
+            episode, change = transition.episode, transition.change
+            event = self.open_event(episode.topic)
+            if episode.ended:
+                if event:
+                    self.end(event, self._time_of(episode.ended, status))
+                continue
+            began = self._time_of(episode.began, status)
+            event = event or self._insert(episode.topic, episode.kind, began)
+            if change == "escalated":  # whoever shelved the warning has not yet seen an alarm
+                shelf = events.shelved_until(self.database, self.machine, episode.topic, episode.kind)
+                events.update(self.database, event, kind=episode.kind, began=began, shelved_until=shelf)
+            self._announce(event, transition, status, origin or Origin())
 
-    def _explain(self, event: int, cause: Cause) -> None:
-        clip = cause.clip and clips.add(self._database, self._machine, event, *cause.clip)
-        words = {"text": cause.text, "explanation": cause.explanation}
-        events.update(self._database, event, clip=clip, drawn=0, file=cause.file, start=cause.row.start, **words)
-        self._note_peak(event, cause)
+    def _announce(self, event: int, transition: Transition, status: Status, origin: Origin) -> None:
+        """In plain words, and without sound: both are added once this is safe."""
+        text = transition.text or f"An unusual sound, with a score of {origin.score or 0:.1f}."
+        place = {"file": origin.file, "start": origin.start, "clip": None}
+        events.update(self.database, event, cause=transition.text, text=text, acknowledged=None, **place)
+        if transition.episode.topic == "sound":
+            self.note_score(origin.score)
+            self._note_trend(status)
+        self.tell(event, transition.change, transition.text if transition.change == "worsened" else "")
 
-    def _note_peak(self, event: int, cause: Cause) -> None:
-        self._database.change("UPDATE events SET peak = max(coalesce(peak, 0), ?) WHERE id = ?", cause.row.score, event)
+    def note_score(self, score: float | None) -> None:
+        if score is not None and (event := self.open_event("sound")):
+            self.database.change("UPDATE events SET peak = max(coalesce(peak, ?1), ?1) WHERE id = ?2", score, event)
 
-    def _collect(self, event: int | None, status: Status, cause: Cause) -> None:
-        """Keep anomalous sound while it is part of an event, or may yet become one."""
-        if cause.clip and event:
-            self._note_peak(event, cause)
-        if cause.clip and not (event and clips.count(self._database, event) >= clips.FOR_EVENT):
-            clips.add(self._database, self._machine, event, *cause.clip)
-        elif not event and not any(status.evidence.towards_warning):
-            clips.forget_loose(self._database, self._machine)
+    def _note_trend(self, status: Status) -> None:
+        trend = status.tracker.trend
+        status.trend_since = self._time_of(trend.since, status) if trend else None
+        if trend and (event := self.open_event("sound")):
+            events.update(self.database, event, trend=trend.direction, trend_since=status.trend_since)
+
+    def _time_of(self, place: Place, status: Status) -> float:
+        """Sound without a time of its own goes by when it was scored."""
+        if place.time is not None:
+            return place.time
+        later_rows = max(status.tracker.clock.rows - 1 - place.row, 0)
+        stored = None if status.learning else scores.time_before(self.database, self.machine, later_rows)
+        return stored or status.time or time.time()
+
+    def begin_silence(self, status: Status, since: float, cause: str) -> None:
+        status.silence, status.level = cause, None
+        if event := self.open_event("source"):
+            events.update(self.database, event, text=sentence(cause))
+        else:
+            self.tell(self._insert("source", "no_data", since, sentence(cause)), "began")
+
+    def end_silence(self, status: Status) -> None:
+        if status.silence and (event := self.open_event("source")):
+            self.end(event, time.time())
+        status.silence = ""
+
+    def _insert(self, topic: Topic, kind: Kind, began: float, text: str = "") -> int:
+        shelf = events.shelved_until(self.database, self.machine, topic, kind)
+        columns = {"topic": topic, "kind": kind, "began": began, "text": text, "shelved_until": shelf}
+        return self.database.insert("events", machine=self.machine, stored=time.time(), **columns)
 
     def end(self, event: int, when: float) -> None:
-        self._database.change(
-            "UPDATE events SET stored = ?, ended = max(began, ?) WHERE id = ?", time.time(), when, event
+        self.database.change(
+            "UPDATE events SET stored = ?, ended = max(began, ?), trend = NULL, trend_since = NULL WHERE id = ?",
+            *(time.time(), when, event),
         )
         self.tell(event, "ended")
 
-    def tell(self, event: int, change: Change) -> None:
-        self._database.insert("changes", event=event, time=time.time(), change=change)
-        found = events.get(self._database, event)
+    def tell(self, event: int, change: Change, detail: str = "") -> None:
+        self.database.insert("changes", event=event, time=time.time(), change=change, detail=detail)
+        found = events.get(self.database, event)
         assert found
         notice = Notice.about(found, change, self._public_url)
         self.told.append(notice)
-        if change == "shelved" or not events.shelved_until(self._database, self._machine, found.kind):
-            self._outbox.post(notice)
+        on_shelf = events.shelved_until(self.database, self.machine, found.topic, found.kind)
+        if not on_shelf or change in ("shelved", "worsened"):
+            self._outbox.post(notice, hold=_WAIT_FOR_WORDS if awaits_words(notice) else 0.0)
+
+    def release(self, notice: Notice) -> Notice:
+        """Let a notice that awaits words go, with those that its event has now."""
+        assert notice.event
+        event = events.get(self.database, notice.event.id) or notice.event
+        worded = notice.model_copy(update={"event": event, "text": event.text})
+        _log(worded)
+        self._outbox.release(worded)
+        return worded
+
+
+def _log(notice: Notice) -> None:
+    log.info("%s%s", notice.title, f". {notice.text}" if notice.change in _NEWS else "")

@@ -1,82 +1,66 @@
-"""Which model a machine uses. Each change makes a new file in the data folder, so every earlier one is kept."""
+"""The model that judges a machine now, and putting another in its place."""
 
-import hashlib
-import secrets
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
-from offkey.errors import OffkeyError, UsageError
-from offkey.model.model import Model, load
-from offkey.monitor.config import Machine
-from offkey.monitor.history.database import Database
+from offkey.datasets.reading import Stretch, Unreadable
+from offkey.judging.rules import Rules, Settings
+from offkey.model.model import Model
+from offkey.model.rows import Row
+from offkey.monitor.journal import Journal
+from offkey.monitor.status import Status
+from offkey.monitor.versions import Versions
 
 
 @dataclass(frozen=True)
-class Version:
-    id: int
-    path: Path
-    made: float
-    event: int | None  # that was marked as normal; None for a model that was learned afresh
+class Judge:
+    """A model, what it calls the machine, and the tracker's rules that follow from it."""
 
+    model: Model
+    name: str
+    rules: Rules
 
-def load_with_checksum(path: Path) -> tuple[Model, str]:
-    model = load(path)
-    with path.open("rb") as file:
-        return model, hashlib.file_digest(file, "sha256").hexdigest()
+    def named(self, stretch: Stretch) -> Stretch:
+        return replace(stretch, recording=replace(stretch.recording, machine=self.name))
 
-
-class Versions:
-    """The configured model, if any, and the monitor's own after it. A new configured model starts a new line."""
-
-    def __init__(self, settings: Machine, folder: Path, loader: Callable[[Path], tuple[Model, str]]) -> None:
-        self._folder, self._settings = folder, settings
-        self.configured: Model | None = None
-        self.base = ""
-        if settings.model and settings.model.exists():
-            self.configured, self.base = loader(settings.model)
-        elif settings.model and "learn_for" not in settings.model_fields_set:
-            # A typing error must not make it learn a machine that may be faulty.
-            raise UsageError(
-                f"the model of {settings.name!r} does not exist: {settings.model}; "
-                "correct the path, or remove `model` to have the monitor learn the machine"
+    def score(self, stretch: Stretch | Unreadable) -> Row:
+        if isinstance(stretch, Unreadable):
+            return self.model.score_stretch(stretch)
+        try:
+            return self.model.score_stretch(self.named(stretch))
+        except Exception as error:  # or this one segment would be tried for ever, and no later one
+            cause = f"it could not be scored: unexpected {type(error).__name__}"
+            return Row(
+                stretch.recording.file, self.name, stretch.start, stretch.end, None, None, "error", cause, stretch.time
             )
 
-    def name_in(self, model: Model) -> str:
-        """What the model calls this machine."""
-        stated = self._settings.model_machine
-        if len(model.machines) == 1 and not (stated and model is self.configured):
-            return model.machines[0]
-        wanted = (stated or self._settings.name).casefold()
-        if name := next((each for each in model.machines if each.casefold() == wanted), None):
-            return name
-        raise UsageError(
-            f"the model of {self._settings.name!r} has no machine {stated or self._settings.name!r}: "
-            f"in its [[machines]] section, set model_machine to one of {', '.join(model.machines[:12])}"
-        )
 
-    def latest(self, database: Database) -> list[Version]:
-        """Of the monitor's own: the one in use and the one before it."""
-        rows = database.rows(
-            """SELECT models.* FROM models JOIN machines ON machines.id = machine
-            WHERE name = ? AND base = ? AND undone IS NULL ORDER BY models.id DESC LIMIT 2""",
-            *(self._settings.name, self.base),
-        )
-        return [Version(row["id"], self._folder / row["file"], row["stored"], row["event"]) for row in rows]
+class Models:
+    """Threads may read `judge` at any time. Whoever changes it holds the journal's lock."""
 
-    def load(self, versions: list[Version]) -> Model | None:
-        """The first of these, or else the configured model."""
-        try:
-            return load(versions[0].path) if versions else self.configured
-        except OffkeyError as error:
-            raise OffkeyError(f"{error}; restore it, or give {self._settings.name!r} another model") from error
+    def __init__(self, versions: Versions, model: Model | None, alarms: Settings, journal: Journal) -> None:
+        self.versions, self.alarms, self._journal = versions, alarms, journal
+        self.judge = self._judge_for(model) if model else None
 
-    def save(self, model: Model, machine: int) -> str:
-        """Give the file's name, for `record`. Until then nothing refers to it."""
-        name = f"{machine}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}.offkey"
-        model.save(self._folder / name)
-        return name
+    def _judge_for(self, model: Model) -> Judge:
+        name = self.versions.name_in(model)
+        return Judge(model, name, Rules.of(model, name, self.alarms))
 
-    def record(self, database: Database, machine: int, file: str, event: int | None = None) -> None:
-        database.insert("models", machine=machine, stored=time.time(), base=self.base, file=file, event=event)
+    @contextmanager
+    def switching_to(self, model: Model) -> Iterator[Status]:
+        """The model judges from the end of the block, if the block's changes could be stored."""
+        judge = self._judge_for(model)
+        with self._journal.lock:
+            with self._journal.changing() as status:
+                yield status
+            self.judge = judge
+
+    @contextmanager
+    def adopting(self, model: Model, event: int | None = None) -> Iterator[Status]:
+        """The same for a new model, which becomes the latest version. `event` is the one that it has learned."""
+        journal = self._journal
+        file = self.versions.save(model, journal.machine)
+        with self.switching_to(model) as status:
+            self.versions.record(journal.database, journal.machine, file, event)
+            yield status

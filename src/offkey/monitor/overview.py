@@ -4,19 +4,26 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from offkey.judging.episodes import Direction
 from offkey.monitor.config import Kind
 from offkey.monitor.history.scores import as_time
 from offkey.monitor.status import WORST_FIRST, MachineState
 from offkey.monitor.watch import Watch
+from offkey.scoring.states import State
 
 
 class Overview(BaseModel):
     name: str
-    state: MachineState
+    state: MachineState = Field(description="What it is doing now.")
     open: list[Kind] = Field(description="The kinds of its open events. An alarm stays open through a stop.")
+    worst: MachineState = Field(description="Of its state and its open events.")
     note: str
     score: float | None = Field(description="Of the latest segment: 0 is typical and 1 is the threshold.")
+    segment_state: State | None = Field(description="Of the latest segment, as `offkey score` gives it.")
     alarm_score: float | None = Field(description="Sound above this score raises an alarm after `alarm_after`.")
+    sustained_score: float | None = Field(description="Of its open warning or alarm: the median of the latest flags.")
+    trend: Direction | None = Field(description="Of its open warning or alarm.")
+    trend_since: datetime | None
     level: float | None = Field(description="Of the latest segment, in dBFS.")
     time: datetime | None = Field(description="When the latest segment was recorded.")
     heard_at: datetime | None = Field(description="When it reached the monitor.")
@@ -24,31 +31,36 @@ class Overview(BaseModel):
     segments_scored: int = Field(description="Over its whole history.")
     segments_dropped: int = Field(description="Live sound that was lost because scoring fell behind.")
     segments_waiting: int = Field(description="Of a stream; for a folder, files.")
+    files_damaged: int = Field(description="Over its whole history: those of which all or part could not be read.")
+    damaged_at: datetime | None = Field(description="When the latest of those was read.")
     source: str = Field(description="Of a URL, only the scheme and host.")
-
-    @property
-    def worst(self) -> MachineState:
-        """Of its state and its open events."""
-        return next(each for each in WORST_FIRST if each == self.state or each in self.open)
+    source_problem: str = Field(description="What is known to be wrong with the source now.")
 
 
 def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
-    status, judge = watch.status, watch.judge
-    watching = judge if status.learned is None else None
-    note = status.note if status.silent else watch.source_problem or status.note
+    status, judge, problem = watch.status, watch.judge, watch.source.problem
+    is_heard, trend = judge is not None and not status.silence, status.tracker.trend
     return Overview(
         name=watch.name,
         state=status.state,
-        open=list(filter(None, status.open_kinds)),
-        note=note or ("waiting for the first sound" if status.heard_at is None else ""),
-        score=status.recent[-1] if watching and status.recent and not status.silent else None,
-        alarm_score=watching.rule.alarm[0].level if watching else None,
+        open=status.open_kinds,
+        worst=min([status.state, *status.open_kinds], key=WORST_FIRST.index),
+        note=status.silence or problem or status.note or ("" if status.heard_at else "waiting for the first sound"),
+        score=status.recent[-1] if is_heard and status.recent else None,
+        segment_state=status.segment_state if is_heard else None,
+        alarm_score=judge.rules.alarm[0].level if judge else None,
+        sustained_score=status.tracker.sustained_score if trend else None,
+        trend=trend.direction if trend else None,
+        trend_since=as_time(status.trend_since),
         level=status.level,
         time=as_time(status.time),
         heard_at=as_time(status.heard_at),
-        learning_progress=None if status.learned is None else min(status.learned / watch.lesson.seconds, 1.0),
+        learning_progress=watch.learner.share_done,
         segments_scored=status.segments_scored,
         segments_dropped=status.segments_dropped + unrecorded_drops,
         segments_waiting=waiting,
+        files_damaged=status.files_damaged,
+        damaged_at=as_time(status.damaged_at),
         source=watch.settings.shown_source,
+        source_problem=problem,
     )

@@ -17,10 +17,11 @@ from offkey.model.rows import Row
 from offkey.monitor.config import Config
 from offkey.monitor.history.database import FILE_NAME, Database
 from offkey.monitor.history.outbox import Outbox
-from offkey.monitor.models import Versions, load_with_checksum
+from offkey.monitor.models import Judge
 from offkey.monitor.sources.arrivals import order
 from offkey.monitor.sources.pieces import Piece, pieces
-from offkey.monitor.watch import Judge, Watch
+from offkey.monitor.versions import Versions, load_with_checksum
+from offkey.monitor.watch import Watch
 from offkey.parallel import ordered_map
 from offkey.pictures.pages import readable
 from offkey.progress import progress_bar
@@ -60,7 +61,7 @@ class Replay:
             with tempfile.TemporaryDirectory() as scratch, closing(Database(None)) as database:
                 config = self._config.model_copy(update={"data_dir": Path(scratch)})
                 watch = Watch(
-                    settings, config, database, Outbox(database, {}), Versions(settings, Path(scratch), loader), model
+                    settings, config, database, Outbox(database, []), Versions(settings, Path(scratch), loader), model
                 )
                 yield from self._play(watch, sorted(own, key=lambda each: order(each.path)))
 
@@ -75,11 +76,11 @@ class Replay:
         for piece, scored in ordered_map(partial(_scored, watch), _pieces(watch, recordings)):
             stretch = piece.stretch if isinstance(piece.stretch, Stretch) else None
             self.unreadable += stretch is None
-            self.seconds_learning += piece.seconds * (watch.status.learned is not None)
-            watch.hear(piece, scored)
+            self.seconds_learning += piece.seconds * bool(watch.status.learning)
+            notices = watch.process(piece, scored)
             self.seconds, after = self.seconds + piece.seconds, after + piece.seconds
             when, start = (stretch.time, stretch.start) if stretch else (None, None)
-            for notice in watch.journal.told:
+            for notice in notices:
                 text = "" if notice.change == "ended" else notice.text
                 yield Change(watch.name, notice.kind, notice.change, after, when, piece.file, start, text)
                 if notice.change == "ended":  # nobody will listen to them
@@ -89,8 +90,9 @@ class Replay:
 def _pieces(watch: Watch, recordings: list[Recording]) -> Iterator[Piece]:
     with progress_bar(f"Replaying {watch.name}", len(recordings)) as advance:
         for recording in recordings:
-            chosen = replace(recording, channel=watch.channel) if recording.channel is None else recording
-            yield from pieces(read_stretches(chosen, watch.segment_seconds), readable(recording.file), recording.start)
+            channel = watch.channel if recording.channel is None else recording.channel
+            chosen = replace(recording, channel=channel, room_channel=watch.room_channel)
+            yield from pieces(read_stretches(chosen, watch.segment_seconds), readable(recording.file))
             advance()
 
 

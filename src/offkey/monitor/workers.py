@@ -26,18 +26,18 @@ class Workers:
         self._threads: list[threading.Thread] = []
         self._scoring = ThreadPoolExecutor(max(2, CORES), "scoring")
 
-    def hear(self, watch: Watch, piece: Piece) -> None:
+    def process(self, watch: Watch, piece: Piece) -> None:
         """Wait for a turn, and until the piece is stored. A machine has one turn at a time, so none starves another."""
         try:
-            turn = self._scoring.submit(self._hear, watch, piece)
+            turn = self._scoring.submit(self._process, watch, piece)
         except RuntimeError:
             raise Stopping from None
         turn.result()
 
-    def _hear(self, watch: Watch, piece: Piece) -> None:
+    def _process(self, watch: Watch, piece: Piece) -> None:
         if self.stopping.is_set():
             raise Stopping
-        watch.hear(piece)
+        watch.process(piece)
 
     def repeat(self, name: str, job: Callable[[], float], after: float = 0.0) -> None:
         """Run `job` again and again in a thread of its own. It gives the seconds to wait before the next round."""

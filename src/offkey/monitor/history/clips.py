@@ -5,28 +5,48 @@ import zlib
 
 import numpy as np
 
+from offkey.arrays import Floats
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
 from offkey.monitor.history.database import Database
+from offkey.monitor.history.scores import as_time
 
 BEFORE_EVENT, FOR_EVENT = 10, 16  # the most segments kept
+ROOM_CHANNEL = 1  # of the sound that the monitor keeps, whichever channels it came from
 
 
 def keep_in_memory(database: Database) -> None:
     """From now on no clip reaches the disk: a temporary table hides the stored one."""
-    database.rows(
-        "CREATE TEMP TABLE clips (id INTEGER PRIMARY KEY AUTOINCREMENT, machine, event, sample_rate, samples BLOB)"
-    )
+    columns = "machine, event, sample_rate, samples BLOB, channels, state, file, start, time"
+    database.rows(f"CREATE TEMP TABLE clips (id INTEGER PRIMARY KEY AUTOINCREMENT, {columns})")
     # Clear of the ids of stored clips, which earlier events still name.
     database.change("INSERT INTO temp.sqlite_sequence SELECT 'clips', max(coalesce(max(clip), 0), 1 << 40) FROM events")
 
 
-def pack(stretch: Stretch) -> bytes:
-    return zlib.compress(stretch.samples.astype("<f4").tobytes(), 1)
+def channels_of(stretch: Stretch) -> Floats:
+    """(channels, samples): the machine's, and then the room's if there is one."""
+    return np.stack([stretch.samples] if stretch.room is None else [stretch.samples, stretch.room])
 
 
-def add(database: Database, machine: int, event: int | None, sample_rate: int, packed: bytes) -> int:
-    clip = database.insert("clips", machine=machine, event=event, sample_rate=sample_rate, samples=packed)
+def as_recording(name: str, channels: Floats, sample_rate: int, machine: str | None = None) -> Recording:
+    room = ROOM_CHANNEL if len(channels) > 1 else None
+    return Recording(name, machine, channel=0, room_channel=room, samples=channels, sample_rate=sample_rate)
+
+
+def add(database: Database, machine: int, event: int | None, stretch: Stretch, state: str, file: str | None) -> int:
+    channels = channels_of(stretch)
+    clip = database.insert(
+        "clips",
+        machine=machine,
+        event=event,
+        sample_rate=stretch.sample_rate,
+        samples=zlib.compress(channels.astype("<f4").tobytes(), 1),
+        channels=len(channels),
+        time=stretch.time and stretch.time.timestamp(),
+        state=state,
+        file=file,
+        start=stretch.start,
+    )
     if event is None:
         forget_loose(database, machine, but=BEFORE_EVENT)
     return clip
@@ -38,8 +58,9 @@ def forget_loose(database: Database, machine: int, but: int = 0) -> None:
     database.change(f"DELETE FROM clips WHERE id IN ({loose})", machine, but)
 
 
-def claim_loose(database: Database, machine: int, event: int) -> None:
-    database.change("UPDATE clips SET event = ? WHERE event IS NULL AND machine = ?", event, machine)
+def claim_loose(database: Database, machine: int, event: int, state: str) -> None:
+    query = "UPDATE clips SET event = ? WHERE event IS NULL AND machine = ? AND state = ?"
+    database.change(query, event, machine, state)
 
 
 def count(database: Database, event: int) -> int:
@@ -48,20 +69,24 @@ def count(database: Database, event: int) -> int:
 
 def of_event(database: Database, event: int, machine: str) -> list[Recording]:
     """`machine` is the name that the model knows."""
-    rows = database.rows("SELECT sample_rate, samples FROM clips WHERE event = ? ORDER BY id", event)
+    rows = database.rows("SELECT * FROM clips WHERE event = ? ORDER BY id", event)
     return [_recording(row, f"event {event}", machine) for row in rows]
 
 
 def lead(database: Database, event: int, machine: str) -> Stretch | None:
-    """The segment that raised the event."""
-    query = "SELECT file, start, sample_rate, samples FROM events JOIN clips ON clips.id = clip WHERE events.id = ?"
+    """The segment that the event's card shows."""
+    query = "SELECT clips.* FROM events JOIN clips ON clips.id = clip WHERE events.id = ?"
     for row in database.rows(query, event):
         recording = _recording(row, row["file"] or "live sound", machine)
         assert recording.samples is not None
-        return Stretch(recording, recording.samples[0], row["sample_rate"], row["start"] if row["file"] else 0.0)
+        samples, *room = recording.samples
+        start, time = row["start"] if row["file"] else 0.0, as_time(row["time"])
+        return Stretch(
+            recording, samples, row["sample_rate"], start, time and time.astimezone(), room=room[0] if room else None
+        )
     return None
 
 
 def _recording(row: sqlite3.Row, name: str, machine: str) -> Recording:
     samples = np.frombuffer(zlib.decompress(row["samples"]), "<f4").astype(np.float32)
-    return Recording(name, machine, channel=0, samples=samples[None], sample_rate=row["sample_rate"])
+    return as_recording(name, samples.reshape(row["channels"], -1), row["sample_rate"], machine)

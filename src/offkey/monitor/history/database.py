@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from offkey.errors import OffkeyError
+from offkey.monitor.history.migration import from_schema_1
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 FILE_NAME = "history.sqlite"
 
 _APPLICATION = int.from_bytes(b"OFKY")
@@ -60,6 +61,9 @@ class Database:
             schema = resources.files(__package__).joinpath("schema.sql").read_text("utf-8")
             stamp = f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {SCHEMA_VERSION};"
             self._connection.executescript(f"BEGIN; {schema} {stamp} COMMIT;")
+        elif self.value("PRAGMA user_version") == 1:
+            with self.transaction():
+                from_schema_1(self._connection)
 
     def close(self) -> None:
         with self._lock:

@@ -8,27 +8,35 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
+from offkey.errors import OffkeyError
+from offkey.judging import episodes
 from offkey.monitor.config import Kind
 from offkey.monitor.history.database import Database
 from offkey.monitor.history.scores import as_time
 
 Change: TypeAlias = Literal[
-    "began", "escalated", "ended", "acknowledged", "shelved", "unshelved", "marked_normal", "undone"
+    "began", "escalated", "worsened", "ended", "acknowledged", "shelved", "unshelved", "marked_normal", "undone"
 ]
 
-_TIMES = ("began", "ended", "acknowledged", "shelved_until", "marked_normal")
+Topic: TypeAlias = Literal[episodes.Topic, "source"]
+
+_TIMES = ("began", "ended", "trend_since", "acknowledged", "shelved_until", "marked_normal")
 
 
 class Event(BaseModel):
     id: int
     machine: str
     kind: Kind = Field(description="A warning that becomes an alarm stays the same event.")
-    began: datetime
+    topic: Topic = Field("sound", description="What it is about. A machine has at most one open event of each topic.")
+    began: datetime = Field(description="Its first sign, which is earlier than its first notice.")
     ended: datetime | None = Field(description="Null while it is open.")
     file: str | None = Field(description="The recording that raised it.")
     start: float | None = Field(description="Seconds into that recording.")
     peak: float | None = Field(description="Its highest score.")
+    trend: episodes.Direction | None = Field(None, description="Of an open warning or alarm about the sound.")
+    trend_since: datetime | None = None
     text: str
+    cause: str = Field("", description="The part of `text` that no single segment shows, such as a doubled score.")
     explanation: dict[str, Any] | None
     acknowledged: datetime | None
     shelved_until: datetime | None
@@ -37,6 +45,14 @@ class Event(BaseModel):
     @property
     def is_anomaly(self) -> bool:
         return self.kind in ("warning", "alarm")
+
+
+class Entry(BaseModel):
+    """A line of an event's log."""
+
+    time: datetime
+    change: Change
+    detail: str
 
 
 def _event(row: sqlite3.Row) -> Event:
@@ -53,6 +69,12 @@ def get(database: Database, event: int) -> Event | None:
     return next(iter(_select(database, "events.id = ?", event)), None)
 
 
+def existing(database: Database, event: int) -> Event:
+    if (found := get(database, event)) is None:
+        raise OffkeyError("this event has expired")
+    return found
+
+
 def latest(
     database: Database, machine: int | None = None, *, only_open: bool = False, limit: int = -1, before: int = 2**62
 ) -> list[Event]:
@@ -62,17 +84,17 @@ def latest(
     return _select(database, f"{conditions} AND {order} < ? ORDER BY {order} DESC LIMIT ?", machine, before, limit)
 
 
-def open_id(database: Database, machine: int, kind: Kind) -> int | None:
+def open_id(database: Database, machine: int, topic: Topic) -> int | None:
     event: int | None = database.value(
-        "SELECT id FROM events WHERE machine = ? AND kind = ? AND ended IS NULL", machine, kind
+        "SELECT id FROM events WHERE machine = ? AND topic = ? AND ended IS NULL", machine, topic
     )
     return event
 
 
-def shelved_until(database: Database, machine: int, kind: Kind) -> float | None:
+def shelved_until(database: Database, machine: int, topic: Topic, kind: Kind) -> float | None:
     """A shelf covers the machine's later events of the same kind too, or one that comes and goes would escape it."""
-    query = "SELECT max(shelved_until) FROM events WHERE machine = ? AND kind = ? AND shelved_until > ?"
-    until: float | None = database.value(query, machine, kind, time.time())
+    query = "SELECT max(shelved_until) FROM events WHERE machine = ? AND kind = ? AND topic = ? AND shelved_until > ?"
+    until: float | None = database.value(query, machine, kind, topic, time.time())
     return until
 
 
@@ -95,6 +117,6 @@ def update(database: Database, event: int, **columns: Any) -> None:
     database.change(f"UPDATE events SET stored = ?, {settings} WHERE id = ?", time.time(), *columns.values(), event)
 
 
-def changes(database: Database, event: int) -> list[tuple[datetime | None, Change]]:
-    rows = database.rows("SELECT time, change FROM changes WHERE event = ? ORDER BY rowid", event)
-    return [(as_time(when), change) for when, change in rows]
+def changes(database: Database, event: int) -> list[Entry]:
+    rows = database.rows("SELECT time, change, detail FROM changes WHERE event = ? ORDER BY rowid", event)
+    return [Entry(**{**row, "time": as_time(row["time"])}) for row in rows]

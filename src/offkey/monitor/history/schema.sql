@@ -7,11 +7,15 @@ CREATE TABLE states (machine INTEGER NOT NULL, stored REAL NOT NULL, time REAL N
 CREATE INDEX states_of_machine ON states (machine);
 
 -- How far each watched file has been heard. `stamp` is its size and modification time once all of it has been.
+-- `fingerprint` is a checksum of its first `checked` samples, or of its first segment where that is null.
+-- `problem` says why all or part of it could not be read.
 CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER NOT NULL, stored REAL NOT NULL, name TEXT NOT NULL,
-    fingerprint INTEGER NOT NULL, heard REAL NOT NULL, stamp TEXT, UNIQUE (machine, name)
+    fingerprint INTEGER NOT NULL, heard REAL NOT NULL, stamp TEXT, checked INTEGER, problem TEXT,
+    UNIQUE (machine, name)
 );
-CREATE INDEX files_by_sound ON files (machine, fingerprint, stamp);
+CREATE INDEX files_by_stamp ON files (machine, stamp, checked, fingerprint);
+CREATE INDEX damaged_files ON files (machine, stored) WHERE problem IS NOT NULL;
 
 CREATE TABLE scores (
     id INTEGER PRIMARY KEY, machine INTEGER NOT NULL, stored INTEGER NOT NULL, time REAL NOT NULL,
@@ -23,29 +27,40 @@ CREATE INDEX scores_in_time ON scores (machine, time);
 CREATE TABLE hours (
     machine INTEGER NOT NULL, time INTEGER NOT NULL, stored INTEGER NOT NULL,
     segments INTEGER NOT NULL, total REAL NOT NULL, lowest REAL NOT NULL, highest REAL NOT NULL,
+    shifted INTEGER NOT NULL DEFAULT 0, disturbed INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (machine, time)
 ) WITHOUT ROWID;
 
--- `clip` is the segment that raised the event, and `drawn` is 0 while that waits for its card.
+-- While a machine learns: each usable segment. `time` is null where the recording has none.
+CREATE TABLE levels (machine INTEGER NOT NULL, time REAL, seconds REAL NOT NULL, level REAL NOT NULL);
+CREATE INDEX levels_of_machine ON levels (machine);
+
+-- `clip` is the segment that the event's card shows, and `drawn` is 0 while that waits for its card.
 CREATE TABLE events (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER NOT NULL, stored REAL NOT NULL, kind TEXT NOT NULL,
     began REAL NOT NULL, ended REAL, file TEXT, start REAL, peak REAL, text TEXT NOT NULL, explanation TEXT,
-    clip INTEGER, drawn INTEGER, acknowledged REAL, shelved_until REAL, marked_normal REAL
+    clip INTEGER, drawn INTEGER, acknowledged REAL, shelved_until REAL, marked_normal REAL,
+    topic TEXT NOT NULL DEFAULT 'sound', cause TEXT NOT NULL DEFAULT '', trend TEXT, trend_since REAL
 );
 CREATE INDEX events_of_machine ON events (machine);
 CREATE INDEX open_events ON events (machine) WHERE ended IS NULL;
 CREATE INDEX undrawn_events ON events (drawn) WHERE drawn = 0;
 CREATE INDEX shelved_events ON events (machine, kind) WHERE shelved_until IS NOT NULL;
 
-CREATE TABLE changes (event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE, time REAL NOT NULL, change TEXT NOT NULL);
+CREATE TABLE changes (
+    event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE, time REAL NOT NULL, change TEXT NOT NULL,
+    detail TEXT NOT NULL DEFAULT ''
+);
 CREATE INDEX changes_of_event ON changes (event);
 
 CREATE TABLE cards (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE, html BLOB NOT NULL);
 
--- `event` is null while the sound may still become part of one. `samples` is little-endian float32, packed by zlib.
+-- `event` is null while the sound may still become part of one. `samples` is little-endian float32, packed by zlib:
+-- all of the machine's channel, and then all of the room's if `channels` is 2.
 CREATE TABLE clips (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER NOT NULL, event INTEGER REFERENCES events ON DELETE CASCADE,
-    sample_rate INTEGER NOT NULL, samples BLOB NOT NULL
+    sample_rate INTEGER NOT NULL, samples BLOB NOT NULL,
+    channels INTEGER NOT NULL DEFAULT 1, state TEXT NOT NULL DEFAULT 'anomalous', file TEXT, start REAL, time REAL
 );
 CREATE INDEX clips_of_event ON clips (event, machine);
 
@@ -55,5 +70,12 @@ CREATE TABLE models (
     event INTEGER, undone REAL
 );
 
-CREATE TABLE outbox (id INTEGER PRIMARY KEY, stored REAL NOT NULL, output TEXT NOT NULL, notice TEXT NOT NULL);
+-- The outputs of the latest run, and earlier ones for which notices wait. `address` is a digest of the recipient.
+CREATE TABLE outputs (key TEXT PRIMARY KEY, address TEXT NOT NULL);
+
+-- Until `held_until`, a notice waits for the explanation of its event.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY, stored REAL NOT NULL, output TEXT NOT NULL, notice TEXT NOT NULL, held_until REAL
+);
 CREATE INDEX outbox_of_output ON outbox (output);
+CREATE INDEX held_notices ON outbox (held_until) WHERE held_until IS NOT NULL;

@@ -11,7 +11,7 @@ from offkey.model.rows import Row
 from offkey.monitor.history.database import Database
 from offkey.monitor.status import MachineState
 from offkey.monitor.units import DAY, HOUR
-from offkey.scoring.states import State
+from offkey.scoring.states import RUNNING, State
 
 TREND_POINTS = 360
 
@@ -35,6 +35,8 @@ class TrendPoint(BaseModel):
     mean: float
     highest: float
     segments: int
+    shifted: int = Field(description="How many of them were shifted.")
+    disturbed: int = Field(description="How many of them were disturbed.")
 
 
 class StateChange(BaseModel):
@@ -50,12 +52,13 @@ def add(database: Database, machine: int, row: Row, when: float, level: float | 
     now = round(time.time())
     columns = {"start": row.start, "score": row.score, "state": row.state, "note": row.note}
     database.insert("scores", machine=machine, stored=now, time=round(when, 6), file=file, level=level, **columns)
-    if row.state in ("normal", "anomalous"):
+    if row.state in RUNNING and row.score is not None:
         database.change(
-            """INSERT INTO hours VALUES (?1, ?2, ?3, 1, ?4, ?4, ?4) ON CONFLICT (machine, time) DO UPDATE SET
+            """INSERT INTO hours VALUES (?1, ?2, ?3, 1, ?4, ?4, ?4, ?5, ?6) ON CONFLICT (machine, time) DO UPDATE SET
             stored = excluded.stored, segments = segments + 1, total = total + excluded.total,
-            lowest = min(lowest, excluded.lowest), highest = max(highest, excluded.highest)""",
-            *(machine, int(when // HOUR * HOUR), now, row.score),
+            lowest = min(lowest, excluded.lowest), highest = max(highest, excluded.highest),
+            shifted = shifted + excluded.shifted, disturbed = disturbed + excluded.disturbed""",
+            *(machine, int(when // HOUR * HOUR), now, row.score, row.state == "shifted", row.state == "disturbed"),
         )
 
 
@@ -67,6 +70,13 @@ def latest(database: Database, machine: int, limit: int, before: float | None = 
         *(machine, float("inf") if before is None else before, limit),
     )
     return [Score(**{**row, "time": as_time(row["time"]), "file": row["name"]}) for row in rows]
+
+
+def time_before(database: Database, machine: int, later_rows: int) -> float | None:
+    """That of the score which has so many after it."""
+    query = "SELECT time FROM scores WHERE machine = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+    when: float | None = database.value(query, machine, later_rows)
+    return when
 
 
 def states(database: Database, machine: int, limit: int) -> list[StateChange]:
@@ -92,12 +102,13 @@ def trend(database: Database, machine: int, end: float, span: float) -> list[Tre
     """The running machine's scores in about `TREND_POINTS` even steps. Steps without any are left out."""
     if needs_hours(database, machine, end, span):
         step: float = ceil(_covered(database, "hours", machine, end, span) / TREND_POINTS / HOUR) * HOUR
-        source = "min(lowest), sum(total) / sum(segments), max(highest), sum(segments) FROM hours WHERE"
+        source = """min(lowest) AS lowest, sum(total) / sum(segments) AS mean, max(highest) AS highest,
+            sum(segments) AS segments, sum(shifted) AS shifted, sum(disturbed) AS disturbed FROM hours WHERE"""
     else:
         step = max(_covered(database, "scores", machine, end, span) / TREND_POINTS, 0.001)
-        source = "min(score), avg(score), max(score), count(*) FROM scores WHERE state IN ('normal', 'anomalous') AND"
-    query = f"SELECT min(time), {source} {_WINDOW} GROUP BY CAST(time / ?4 AS INTEGER) ORDER BY 1"
-    return [
-        TrendPoint(time=datetime.fromtimestamp(when, UTC), lowest=low, mean=mean, highest=high, segments=segments)
-        for when, low, mean, high, segments in database.rows(query, machine, end, span, step)
-    ]
+        source = f"""min(score) AS lowest, avg(score) AS mean, max(score) AS highest, count(*) AS segments,
+            sum(state = 'shifted') AS shifted, sum(state = 'disturbed') AS disturbed
+            FROM scores WHERE state IN {RUNNING} AND score IS NOT NULL AND"""
+    query = f"SELECT min(time) AS first, {source} {_WINDOW} GROUP BY CAST(time / ?4 AS INTEGER) ORDER BY 1"
+    rows = database.rows(query, machine, end, span, step)
+    return [TrendPoint(**{**row, "time": as_time(row["first"])}) for row in rows]

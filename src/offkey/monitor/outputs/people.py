@@ -1,6 +1,10 @@
 """E-mail, chat and webhooks, through Apprise."""
 
+import hashlib
 import logging
+import re
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 import apprise
 from apprise import NotifyFormat, NotifyType
@@ -9,22 +13,24 @@ from offkey.audio.streams import scheme
 from offkey.errors import UsageError
 from offkey.monitor.config import KINDS, Notify
 from offkey.monitor.history.outbox import Notice
-from offkey.monitor.outputs.courier import Undelivered
+from offkey.monitor.outputs.output import Undelivered
 
 _ANSWER_SECONDS = 30
-_NEWS = ("began", "escalated", "ended", "unshelved", "undone")  # what people did themselves, they know
+_LATE = timedelta(minutes=1)
+_NEWS = ("began", "escalated", "worsened", "ended", "unshelved", "undone")  # what people did themselves, they know
 _URGENCY = {"alarm": NotifyType.FAILURE, "stopped": NotifyType.INFO, "test": NotifyType.INFO}
+_PASSWORD = re.compile(r"^([^/]*//[^/:@]*):[^/]*(?=@)|([?&]pass(?:word)?=)[^&]*")
 
 
 class People:
     """One address each, so that a failure of one never sends a notice twice to another."""
 
-    longest_pause = 120.0
+    problem = ""
 
-    def __init__(self, settings: Notify, number: int) -> None:
-        # By its place and not its address, so that waiting notices still go out after a password is corrected.
-        self.key = f"notify {number}"
-        self.name = f"{self.key} ({scheme(settings.url) or 'no scheme'})"  # many services have a key in place of a host
+    def __init__(self, settings: Notify, number: int, key: str) -> None:
+        self.key, self.address = key, _address(settings.url)
+        # Not by its host: many services have a secret in that place.
+        self.name = settings.name or f"notify {number} ({scheme(settings.url) or 'no scheme'})"
         self._kinds = settings.events
         logging.getLogger("apprise").disabled = True  # its messages quote addresses
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(app_id="offkey", app_desc="offkey monitor"))
@@ -40,14 +46,36 @@ class People:
 
     def send(self, notice: Notice) -> None:
         ended = notice.change == "ended"
-        began = notice.event.began if notice.event else notice.time
         lines = [
             f"It was: {notice.text}" if ended else notice.text,
-            f"Since {began.astimezone():%Y-%m-%d %H:%M:%S %Z}.",  # a notice may have waited for days
-            notice.url,
+            f"Since {_local(notice.event.began if notice.event else notice.time)}.",
         ]
+        if datetime.now(UTC) - notice.time > _LATE:
+            lines.append(f"This notice was held up: it dates from {_local(notice.time)}.")
+        if notice.url:
+            lines.append(notice.url)
         urgency = NotifyType.SUCCESS if ended else _URGENCY.get(notice.kind, NotifyType.WARNING)
         # As TEXT, Apprise escapes it for the services that take HTML.
-        body = "\n".join(filter(None, lines))
-        if not self._apprise.notify(body, notice.title, urgency, body_format=NotifyFormat.TEXT):
+        if not self._apprise.notify("\n".join(lines), notice.title, urgency, body_format=NotifyFormat.TEXT):
             raise Undelivered("it cannot be reached, or refused the notice")
+
+
+def people(sections: list[Notify]) -> list[People]:
+    """An output for each section. One without a name is known by its address, wherever it stands in the file."""
+    outputs: list[People] = []
+    uses: Counter[str] = Counter()
+    for number, section in enumerate(sections, 1):
+        key = section.name or _address(section.url)
+        uses[key] += 1
+        outputs.append(People(section, number, key if uses[key] == 1 else f"{key}-{uses[key]}"))
+    return outputs
+
+
+def _address(url: str) -> str:
+    """A digest that leaves out the password, so that waiting notices still go out after that is corrected."""
+    digest = hashlib.sha256(_PASSWORD.sub(r"\1\2", url).encode()).hexdigest()
+    return f"{scheme(url)}-{digest[:12]}"
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"

@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from offkey.errors import UsageError
 from offkey.monitor.config import Config
 from offkey.monitor.history.outbox import Notice
-from offkey.monitor.outputs.courier import Output, Undelivered
 from offkey.monitor.outputs.mqtt import Broker
-from offkey.monitor.outputs.people import People
+from offkey.monitor.outputs.output import Output, Undelivered
+from offkey.monitor.outputs.people import people
 
 NO_OUTPUTS = "there is nowhere to send it: add an [mqtt] or a [[notify]] section"
 
 
 def send_test_alarm(config: Config) -> Iterator[tuple[str, str]]:
     """Each output's name, and its problem or nothing."""
-    outputs: list[Output] = [People(each, number) for number, each in enumerate(config.notify, 1)]
+    outputs: list[Output] = [*people(config.notify)]
     with ExitStack() as stack:
         if config.mqtt:
             outputs.append(broker := Broker(config.mqtt))

@@ -2,10 +2,12 @@
 
 import re
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from offkey.audio.decode import open_file
+from offkey.audio.pcm import Pcm
 from offkey.audio.times import recording_time
 from offkey.errors import AudioError
 
@@ -15,13 +17,11 @@ Order: TypeAlias = tuple[float, list[str]]
 def order(path: Path, *, look_inside: bool = True) -> Order:
     """By the time of recording. Files without one follow, by name, with 2 before 10."""
     metadata: dict[str, str] = {}
+    seconds = None
     if look_inside:
-        try:
-            with open_file(path) as decoder:
-                metadata = decoder.metadata
-        except AudioError:
-            pass
-    began = recording_time(path.stem, metadata)
+        with suppress(AudioError), open_file(path) as decoder:
+            metadata, seconds = decoder.metadata, decoder.seconds
+    began = recording_time(path.stem, metadata, seconds)
     names = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
     return began.timestamp() if began else float("inf"), names
 
@@ -30,12 +30,13 @@ def looks_whole(path: Path, size: int) -> bool:
     """A copy over a slow network can pause for longer than any wait for a file to stop growing."""
     with path.open("rb") as file:
         header = file.read(12)
-    if header[:4] == b"RIFF":
-        stated = int.from_bytes(header[4:8], "little") + 8
-        return 100 < stated <= size + 16  # recorders begin with 0 or the largest number, and some count a little wrong
+    # Recorders begin with 0 or the largest number, and some count a little wrong.
+    if header[:4] == b"RIFF" and not 100 < int.from_bytes(header[4:8], "little") + 8 <= size + 16:
+        return False
     try:
         with open_file(path) as decoder:
-            deque(decoder.blocks(), maxlen=0)
+            if not isinstance(decoder, Pcm):  # whose header has already been compared with its length
+                deque(decoder.blocks(), maxlen=0)
     except AudioError:
         return False
     return not decoder.note

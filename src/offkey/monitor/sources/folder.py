@@ -2,17 +2,20 @@
 
 import os
 import time
-import zlib
+from collections.abc import Sized
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
 from offkey.datasets.discover import audio_files
 from offkey.datasets.reading import Stretch, read_stretches
 from offkey.errors import OffkeyError
+from offkey.monitor.config import in_settings_terms
 from offkey.monitor.history import files
 from offkey.monitor.history.files import Bookmark
 from offkey.monitor.sources.arrivals import Order, looks_whole, order
+from offkey.monitor.sources.fingerprints import Fingerprint, fingerprint_of
 from offkey.monitor.sources.pieces import pieces
 from offkey.monitor.units import HOUR
 from offkey.monitor.watch import Watch
@@ -22,6 +25,7 @@ PATIENCE = 20  # in units of `settle`: the wait for a file that looks cut off, a
 
 _LISTING_SHARE = 0.05  # of one core, for listing all folders
 _LONGEST_PAUSE = 60.0  # between listings
+_BLIP = 10.0  # seconds for which a folder may be gone, as when a share connects again, before that is an event
 
 
 @dataclass
@@ -32,17 +36,20 @@ class _Arrival:
     appeared: float
     changed: float
     whole: bool | None = None  # not known until it has stopped changing
+    problem: str = ""  # why it cannot be opened, once that has lasted
 
 
 class Folder:
-    def __init__(self, watch: Watch, workers: Workers, folders: int = 1) -> None:
-        """`folders` is how many the monitor watches in all."""
+    def __init__(self, watch: Watch, workers: Workers, folders: Sized) -> None:
+        """`folders` are all that the monitor watches, which share the time for listing."""
         self.watch, self._workers, self._folders = watch, workers, folders
         self._root = Path(watch.settings.source)
         self._done: dict[str, str] = {}  # each file's stamp
         self._arrivals: dict[str, _Arrival] = {}
         self._next_listing = self._next_tidying = 0.0
         self._behind_since: float | None = None
+        self._root_problem, self._ever_listed = "", False
+        self._unreadable_folders: list[str] = []
 
     @property
     def waiting(self) -> int:
@@ -53,28 +60,47 @@ class Folder:
         """For how long it has been scoring without catching up."""
         return time.monotonic() - since if (since := self._behind_since) else 0.0
 
+    @property
+    def longest_start(self) -> float:
+        """Seconds until a file that is there at the start has been taken up."""
+        return (PATIENCE + 2) * self.watch.settings.settle
+
     def poll(self) -> float:
         began = time.monotonic()
         if began >= self._next_listing:
             self._list()
         ready = self._ready()
+        self._report_problems()
         self._behind_since = (self._behind_since or began) if ready else None
         for name in ready:
-            self._hear(name, self._arrivals[name])
+            self._process(name, self._arrivals[name])
             del self._arrivals[name]
+        if not self._arrivals:
+            self.watch.source.allow_start(0.0)
         return 0.0 if ready else min(1.0, self.watch.settings.settle / 2)
+
+    def _report_problems(self) -> None:
+        if self._root_problem:
+            self.watch.source.report(self._root_problem, broken_after=_BLIP if self._ever_listed else 0.0)
+            return
+        problems = [*self._unreadable_folders, *filter(None, (each.problem for each in self._arrivals.values()))]
+        others = f", and {len(problems) - 1:,} more" if len(problems) > 1 else ""
+        self.watch.source.report(f"{problems[0]}{others}" if problems else "")
 
     def _list(self) -> None:
         cost = time.thread_time()
+        errors: list[OffkeyError] = []
         try:
-            paths = {_name(below): self._root.joinpath(*below) for below in audio_files(self._root, (), set())}
+            found = audio_files(self._root, (), set())
+            paths = {_name(below): self._root.joinpath(*below) for below in found}
         except OffkeyError as error:
-            self.watch.report_problem(str(error).replace(f" {self._root}:", ":"))
+            self._root_problem = str(error).replace(f" {self._root}:", ":")
             return
-        self.watch.report_problem("")
+        self._root_problem, self._ever_listed = "", True
+        self._unreadable_folders = [str(error).replace(f"{self._root}{os.sep}", "") for error in errors]
         stamps = {name: stamp for name, path in paths.items() if (stamp := _stamp(path))}
         now = time.monotonic()
-        pause = (time.thread_time() - cost) * self._folders / _LISTING_SHARE
+        pause = (time.thread_time() - cost) * len(self._folders) / _LISTING_SHARE
         self._next_listing = now + min(pause, _LONGEST_PAUSE)
         self._done = {name: stamp for name, stamp in self._done.items() if stamps.get(name) == stamp}
         for name in stamps.keys() - self._done.keys() - self._arrivals.keys():
@@ -84,7 +110,7 @@ class Folder:
                 self._arrivals[name] = _Arrival(
                     paths[name], stamps[name], order(paths[name], look_inside=False), now, now
                 )
-        if stamps and now >= self._next_tidying:  # an empty folder may be a share that is not mounted
+        if stamps and not errors and now >= self._next_tidying:  # an empty folder may be a share that is not mounted
             files.forget_gone(self.watch.database, self.watch.id, stamps.__contains__)
             self._next_tidying = now + HOUR
 
@@ -99,10 +125,10 @@ class Folder:
             elif arrival.whole is None and now - arrival.changed >= settle:
                 try:
                     arrival.whole, arrival.order = looks_whole(arrival.path, _size(stamp)), order(arrival.path)
+                    arrival.problem = ""
                 except OSError as error:  # locked by its writer, or not yet ours to read
                     if now - arrival.changed >= PATIENCE * settle:
-                        self.watch.report_problem(f"cannot open {name}: {error.strerror}")
-                        arrival.changed = now
+                        arrival.problem, arrival.changed = f"cannot open {name}: {error.strerror}", now
         ready = []
         for name, arrival in sorted(self._arrivals.items(), key=lambda item: item[1].order):
             if arrival.whole or (arrival.whole is not None and now - arrival.changed >= PATIENCE * settle):
@@ -111,24 +137,35 @@ class Folder:
                 break
         return ready
 
-    def _hear(self, name: str, arrival: _Arrival) -> None:
-        watch = self.watch
-        if _stamp(arrival.path) != arrival.stamp:  # while earlier files were scored: the next listing finds it again
+    def _process(self, name: str, arrival: _Arrival) -> None:
+        watch, path = self.watch, arrival.path
+        if _stamp(path) != arrival.stamp:  # while earlier files were scored: the next listing finds it again
             return
-        stretches = read_stretches(watch.recording(str(arrival.path)), watch.segment_seconds)
-        first = next(stretches)
-        fingerprint = zlib.crc32(first.samples.tobytes()) if isinstance(first, Stretch) else 0
-        heard = files.heard_until(
-            watch.database, watch.id, name, fingerprint, arrival.stamp, lambda old: (self._root / old).exists()
+        read = partial(read_stretches, watch.recording(str(path)), watch.segment_seconds)
+        heard = files.resume(
+            *(watch.database, watch.id, name, arrival.stamp),
+            fingerprint=lambda samples: fingerprint_of(path, read(), samples),
+            exists=lambda old_name: os.path.lexists(self._root / old_name),
         )
-        new = False
-        for piece, following in pairwise(chain(pieces(chain([first], stretches), name, heard or 0.0), [None])):
+        fingerprint, problem, any_new = Fingerprint(path), None, False
+        for piece, following in pairwise(chain(pieces(read(), name), [None])):
             assert piece
-            new, watch.last_sound = True, time.monotonic()
-            bookmark = Bookmark(name, fingerprint, piece.end, None if following else arrival.stamp)
-            self._workers.hear(watch, replace(piece, bookmark=bookmark))
-        if not new:  # it was only touched, copied over itself or moved
-            files.save(watch.database, watch.id, Bookmark(name, fingerprint, heard or 0.0, arrival.stamp))
+            stretch = piece.stretch
+            checksum, checked = fingerprint.add(stretch)
+            problem = (stretch.note if isinstance(stretch, Stretch) else stretch.cause) or problem
+            if piece.end <= heard:
+                continue
+            any_new = True
+            watch.source.note_sound()
+            if following:
+                bookmark = Bookmark(name, piece.end, checksum, checked)
+            else:
+                said = problem and in_settings_terms(problem)
+                bookmark = Bookmark(name, piece.end, checksum, checked, arrival.stamp, said)
+            seconds = min(piece.seconds, piece.end - heard)
+            self._workers.process(watch, replace(piece, seconds=seconds, bookmark=bookmark))
+        if not any_new:  # it was only touched, copied over itself or moved
+            files.restamp(watch.database, watch.id, name, arrival.stamp)
         self._done[name] = arrival.stamp
 
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from offkey.arrays import Floats
-from offkey.audio.decode import Decoder
+from offkey.audio.ffmpeg import Decoder
 
 _GULP_SAMPLES = 24_000  # over all channels: as PCM, they fit the smallest usual TCP window
 _LONGEST_TURN = 0.05  # seconds, so that a stream which stalls in its turn holds up no other

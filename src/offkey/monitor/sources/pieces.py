@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import log10
 
+from offkey.audio.signal import SILENCE
 from offkey.datasets.reading import Stretch, Unreadable
 from offkey.monitor.history.files import Bookmark
 
@@ -17,12 +19,22 @@ class Piece:
     file: str | None = None
     bookmark: Bookmark | None = None  # stored together with its score
 
+    @property
+    def level(self) -> float | None:
+        return level_of(self.stretch) if isinstance(self.stretch, Stretch) else None
 
-def pieces(stretches: Iterable[Stretch | Unreadable], file: str | None = None, heard: float = 0.0) -> Iterator[Piece]:
-    """Of one recording, after its first `heard` seconds."""
-    end = 0.0
+
+def level_of(stretch: Stretch) -> float:
+    """In dBFS."""
+    return round(20 * log10(max(float(stretch.samples.std()), SILENCE / 10)), 1)
+
+
+def pieces(stretches: Iterable[Stretch | Unreadable], file: str | None = None) -> Iterator[Piece]:
+    """Of one recording."""
+    heard = 0.0
     for stretch in stretches:
-        end = stretch.end if isinstance(stretch, Stretch) else max(end, stretch.recording.start) + _FAILURE
+        heard = max(heard, stretch.start if isinstance(stretch, Stretch) else stretch.recording.start)  # past any gap
+        end = stretch.end if isinstance(stretch, Stretch) else heard + _FAILURE
         if end > heard:
             yield Piece(stretch, end - heard, end, file)
             heard = end

@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import tee
-from typing import cast
 
 from offkey.arrays import Floats
-from offkey.audio.decode import Decoder
+from offkey.audio.ffmpeg import Decoder
 from offkey.audio.streams import open_stream, scheme
 from offkey.datasets.reading import Stretch, cut_stretches
 from offkey.errors import AudioError
@@ -44,7 +43,7 @@ class Feed:
         return self._dropped - self._recorded
 
     def offer(self, piece: Piece) -> None:
-        self.watch.last_sound = time.monotonic()
+        self.watch.source.note_sound()
         try:
             # A short wait lets through the burst that follows a hiccup in the network.
             self._queue.put(piece, timeout=min(2.0, piece.seconds / 2))
@@ -56,10 +55,10 @@ class Feed:
         with suppress(queue.Empty):
             self._taken = self._taken or self._queue.get(timeout=1)
         if self._taken:
-            self._workers.hear(self.watch, self._taken)
+            self._workers.process(self.watch, self._taken)
             self._taken = None
         if drops := self.unrecorded_drops:
-            with self.watch.changing() as status:
+            with self.watch.journal.changing() as status:
                 status.segments_dropped += drops
             self._recorded += drops
         return 0.0
@@ -70,7 +69,6 @@ class _Branch:
 
     def __init__(self, decoder: Decoder, blocks: Iterator[Floats]) -> None:
         self.sample_rate, self._blocks = decoder.sample_rate, blocks
-        self.metadata: dict[str, str] = {}
 
     def blocks(self) -> Iterator[Floats]:
         return self._blocks
@@ -85,16 +83,23 @@ class Stream:
         """Until it ends. Give the pause before the next attempt."""
         watches = [feed.watch for feed in self._feeds]
         silence = min(watch.settings.longest_silence for watch in watches)
-        channels = 1 + max(watch.channel if isinstance(watch.channel, int) else 0 for watch in watches)
+        wanted = [each for watch in watches for each in (watch.channel, watch.room_channel) if isinstance(each, int)]
+        channels = 1 + max(wanted, default=0)
+        settings = watches[0].settings  # machines that share a source agree on how it is opened
         began = time.monotonic()
         try:
             with open_stream(
-                self._address, min(max(silence, _SHORTEST_TIMEOUT), _LONGEST_TIMEOUT), channels
+                self._address,
+                min(max(silence, _SHORTEST_TIMEOUT), _LONGEST_TIMEOUT),
+                channels,
+                ca_file=settings.ca_file,
+                sample_rate=settings.sample_rate,
+                sample_format=settings.sample_format,
             ) as decoder:
                 self._share(decoder)
         except AudioError as error:
             for watch in watches:
-                watch.report_problem(str(error))
+                _report_broken(watch, error)
         if time.monotonic() - began > 2 * _LONGEST_PAUSE:
             self._backoff.reset()
         return self._backoff.next()
@@ -132,12 +137,21 @@ class Stream:
             return replace(stretch, time=datetime.now(UTC) - timedelta(seconds=stretch.end - stretch.start))
 
         seconds = watch.segment_seconds
-        stretches = cut_stretches(cast(Decoder, branch), watch.recording("live sound"), seconds)
+        stretches = cut_stretches(branch, watch.recording("live sound"), seconds)
         try:
             for piece in pieces(timed(each) for each in stretches if each.end - each.start >= seconds / 2):
-                watch.report_problem("")
+                watch.source.report("")
                 yield piece
         except AudioError as error:  # a channel that it lacks is no reason to stop the other machines
-            watch.report_problem(str(error))
+            _report_broken(watch, error)
         else:
-            watch.report_problem("it closed, or stopped sending")
+            watch.source.report("it closed, or stopped sending")
+
+
+def time_to_connect(watch: Watch) -> float:
+    """Seconds within which a stream that works gives its first segment."""
+    return _SHORTEST_TIMEOUT + min(watch.settings.longest_silence, _LONGEST_TIMEOUT) + watch.segment_seconds
+
+
+def _report_broken(watch: Watch, error: AudioError) -> None:
+    watch.source.report(str(error), broken_after=time_to_connect(watch))

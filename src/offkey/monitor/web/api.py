@@ -10,17 +10,18 @@ from pydantic import BaseModel, Field, WithJsonSchema
 from scipy.io import wavfile
 
 from offkey.model.rows import Row
-from offkey.monitor import actions
+from offkey.monitor.actions import handling, teaching
 from offkey.monitor.fleet import Fleet
-from offkey.monitor.history import clips, events, scores
+from offkey.monitor.history import clips, events, files, scores
 from offkey.monitor.history.events import Event
+from offkey.monitor.history.files import DamagedFile
 from offkey.monitor.history.outbox import Notice
 from offkey.monitor.history.scores import Score, StateChange, TrendPoint
 from offkey.monitor.outputs.trial import NO_OUTPUTS
 from offkey.monitor.overview import Overview
 from offkey.monitor.units import YEAR, Seconds
 from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch, watch_named
-from offkey.monitor.web.upload import score_upload
+from offkey.monitor.web.upload import UploadVerdict, judge_upload, score_upload
 from offkey.pictures.pages import readable
 
 router = APIRouter(prefix="/api")
@@ -63,23 +64,35 @@ def list_states(watch: TheWatch, limit: Limit = 100) -> list[StateChange]:
     return scores.states(watch.database, watch.id, limit)
 
 
+@router.get("/machines/{name:path}/damaged-files", tags=["machines"])
+def list_damaged_files(watch: TheWatch, limit: Limit = 100) -> list[DamagedFile]:
+    """The watched files of which all or part could not be read, the latest first."""
+    return files.damaged(watch.database, watch.id, limit)
+
+
 @router.post("/machines/{name:path}/score", tags=["machines"])
 def score_file(fleet: TheFleet, watch: TheWatch, file: UploadFile) -> list[Row]:
     """Score a recording with the machine's model. This stores nothing and raises no event."""
     return score_upload(watch, file.file, readable(file.filename or "upload"), fleet.config.web.max_upload_length)
 
 
+@router.post("/machines/{name:path}/verdict", tags=["machines"])
+def judge_file(fleet: TheFleet, watch: TheWatch, file: UploadFile) -> UploadVerdict:
+    """One verdict on a recording, by the machine's model and alarm rules. This stores nothing either."""
+    return judge_upload(watch, score_file(fleet, watch, file))
+
+
 @router.post("/machines/{name:path}/relearn", tags=["machines"])
 def learn_again(fleet: TheFleet, watch: TheWatch) -> Overview:
     """Learn the machine afresh from the sound that comes next. The earlier model is kept."""
-    actions.relearn(watch)
+    teaching.relearn(watch)
     return fleet.overview(watch.name)
 
 
 @router.post("/machines/{name:path}/revert", tags=["machines"])
 def use_earlier_model(fleet: TheFleet, watch: TheWatch) -> Overview:
     """Undo the latest change of model, or give up learning again."""
-    actions.revert(watch)
+    teaching.revert(watch)
     return fleet.overview(watch.name)
 
 
@@ -108,7 +121,7 @@ def get_event(event: TheEvent) -> Event:
 
 @router.get("/events/{number}/audio", tags=["events"], response_class=Response)
 def get_audio(fleet: TheFleet, event: TheEvent) -> Response:
-    """The segment that raised it, as WAV."""
+    """The segment that its card shows, as WAV."""
     stretch = clips.lead(fleet.database, event.id, event.machine) if fleet.config.history.store_audio else None
     if stretch is None:
         raise HTTPException(404, "no audio is kept for this event")
@@ -124,30 +137,30 @@ def _acted(fleet: Fleet, event: Event, action: Callable[..., None], **options: A
 @router.post("/events/{number}/acknowledge", tags=["events"])
 def acknowledge(fleet: TheFleet, event: TheEvent) -> Event:
     """Record that someone has seen it. It stays open until the sound is normal."""
-    return _acted(fleet, event, actions.acknowledge)
+    return _acted(fleet, event, handling.acknowledge)
 
 
 @router.post("/events/{number}/shelve", tags=["events"])
 def shelve(fleet: TheFleet, event: TheEvent, shelf: Shelf) -> Event:
-    """Send no notices about this kind of event on this machine for a while."""
-    return _acted(fleet, event, actions.shelve, seconds=shelf.duration)
+    """Send no notices about this kind of event on this machine for a while, unless it gets worse."""
+    return _acted(fleet, event, handling.shelve, seconds=shelf.duration)
 
 
 @router.delete("/events/{number}/shelve", tags=["events"])
 def unshelve(fleet: TheFleet, event: TheEvent) -> Event:
-    return _acted(fleet, event, actions.unshelve)
+    return _acted(fleet, event, handling.unshelve)
 
 
 @router.post("/events/{number}/normal", tags=["events"])
 def mark_as_normal(fleet: TheFleet, event: TheEvent) -> Event:
-    """Teach the model this event's sound, and end the event."""
-    return _acted(fleet, event, actions.mark_normal, audio=fleet.config.history.store_audio)
+    """Teach the model this event's sound, and end the event. That also accepts a shift."""
+    return _acted(fleet, event, teaching.mark_normal, audio=fleet.config.history.store_audio)
 
 
 @router.delete("/events/{number}/normal", tags=["events"])
 def undo_marking(fleet: TheFleet, event: TheEvent) -> Event:
     """Go back to the model from before, and open the event again if marking ended it."""
-    return _acted(fleet, event, actions.undo_normal)
+    return _acted(fleet, event, teaching.undo_normal)
 
 
 @router.post("/test-alarm", tags=["monitor"], status_code=202)

@@ -1,5 +1,6 @@
 """The web application."""
 
+import mimetypes
 from importlib import metadata
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -17,8 +18,13 @@ from offkey.monitor.web import api, pages, probes
 from offkey.monitor.web.guard import Guard
 from offkey.monitor.web.rendering import page
 
+# Python takes these from Windows's registry, where other programs leave wrong ones that browsers then refuse.
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".png": "image/png", ".svg": "image/svg+xml"}
+
 
 def make_app(fleet: Fleet) -> FastAPI:
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app: FastAPI = FastAPIOffline(
         title="offkey monitor",
         version=metadata.version("offkey"),

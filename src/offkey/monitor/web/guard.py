@@ -82,7 +82,7 @@ class Guard:
             return _refuse(401, "send the token, as Authorization: Bearer TOKEN", {"www-authenticate": "Bearer"})
         if "transfer-encoding" in headers:  # with a stated length, the server itself reads no further
             return _refuse(411, "state the length of the body in Content-Length")
-        limit = self._web.max_upload if path.endswith("/score") else _SMALL_BODY
+        limit = self._web.max_upload if path.endswith(("/score", "/verdict")) else _SMALL_BODY
         if int(headers.get("content-length", 0)) > limit:
             return _refuse(413, f"the body is larger than the limit, {limit:,} bytes")
         return None

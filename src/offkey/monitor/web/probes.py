@@ -1,6 +1,7 @@
 """For other programs that watch the monitor: a health check, and Prometheus metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import get_args
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
@@ -8,20 +9,32 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from pydantic import BaseModel
 
+from offkey.judging.episodes import Direction
 from offkey.monitor.config import KINDS
 from offkey.monitor.fleet import Fleet
+from offkey.monitor.overview import Overview
 from offkey.monitor.status import WORST_FIRST
 from offkey.monitor.web.guard import is_allowed_in
 from offkey.monitor.web.lookup import TheFleet
+from offkey.scoring.states import State
 
 router = APIRouter(tags=["monitor"])
 
 _COLUMNS = (
     (GaugeMetricFamily, "score", "score", "Of the latest segment; 1 is the threshold."),
+    (GaugeMetricFamily, "sustained_score", "sustained_score", "Of the open warning or alarm."),
     (GaugeMetricFamily, "level_dbfs", "level", "Of the latest segment."),
     (GaugeMetricFamily, "waiting", "segments_waiting", "A stream's segments, or a folder's files, not yet scored."),
     (CounterMetricFamily, "segments_scored", "segments_scored", "Over the whole history."),
     (CounterMetricFamily, "segments_dropped", "segments_dropped", "Live sound lost because scoring fell behind."),
+    (CounterMetricFamily, "files_damaged", "files_damaged", "Those of which all or part could not be read."),
+)
+# Each metric's name, meaning and label, the label's values, and those of them that hold for a machine.
+_CHOICES: tuple[tuple[str, str, str, Sequence[str], Callable[[Overview], Collection[str | None]]], ...] = (
+    ("state", "1 for the machine's state.", "state", WORST_FIRST, lambda each: [each.state]),
+    ("event_open", "1 while such an event is open.", "kind", KINDS, lambda each: each.open),
+    ("segment_state", "1 for that of the latest segment.", "state", get_args(State), lambda each: [each.segment_state]),
+    ("trend", "1 for that of the open warning or alarm.", "trend", get_args(Direction), lambda each: [each.trend]),
 )
 
 
@@ -56,17 +69,16 @@ class _Metrics(Collector):
                 if (value := getattr(each, field)) is not None:
                     metric.add_metric([each.name], value)
             yield metric
-        states = GaugeMetricFamily("offkey_state", "1 for the machine's state.", labels=["machine", "state"])
-        opened = GaugeMetricFamily("offkey_event_open", "1 while such an event is open.", labels=["machine", "kind"])
-        for each in machines:
-            for state in WORST_FIRST:
-                states.add_metric([each.name, state], state == each.state)
-            for kind in KINDS:
-                opened.add_metric([each.name, kind], kind in each.open)
+        for name, meaning, label, choices, holding in _CHOICES:
+            metric = GaugeMetricFamily(f"offkey_{name}", meaning, labels=["machine", label])
+            for each in machines:
+                for choice in choices:
+                    metric.add_metric([each.name, choice], choice in holding(each))
+            yield metric
         waiting = GaugeMetricFamily("offkey_notices_waiting", "Not yet delivered.", labels=["output"])
         for courier in fleet.couriers:
             waiting.add_metric([courier.output.key], courier.waiting)
-        yield from (states, opened, waiting)
+        yield waiting
         yield GaugeMetricFamily("offkey_healthy", "As /healthz.", _is_working(fleet.troubles()))
         yield GaugeMetricFamily("offkey_history_bytes", "What counts towards max_size.", fleet.database.used_bytes)
 

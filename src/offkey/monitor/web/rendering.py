@@ -14,6 +14,7 @@ from offkey.explanation.changes import clock
 from offkey.model.summary import count, duration
 from offkey.monitor.history.outbox import CHANGES, LABELS
 from offkey.monitor.status import RECENT_SCORES
+from offkey.monitor.units import DAY
 from offkey.pictures.pages import readable
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
@@ -66,6 +67,7 @@ _TEMPLATES.filters |= {
     "in_path": lambda name: quote(name, safe=""),
     "label": LABELS.get,
     "meter": lambda level: round(100 * min(max(1 - level / _QUIETEST, 0), 1)),
+    "recent": lambda moment: bool(moment) and time.time() - moment.timestamp() < DAY,
     "roughly": _roughly,
     "sentence": lambda text: text[:1].upper() + text[1:],
     "sparkline": _sparkline,

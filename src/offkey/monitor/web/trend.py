@@ -25,9 +25,13 @@ def _summed(points: list[TrendPoint]) -> Markup:
     across = date_axis(times, points[-1].time.astimezone().tzinfo)
     chart, steps = Chart(across, score_axis(np.r_[lows, highs])), np.diff(times)
     runs = np.split(np.arange(len(times)), np.flatnonzero(steps > 3 * np.median(steps)) + 1 if len(steps) else [])
+    shifted = np.array([2 * point.shifted > point.segments for point in points])
+    disturbed = np.array([2 * point.disturbed > point.segments for point in points])
     marks = [
         ("range", "lowest to highest", "".join(chart.band(times[run], lows[run], highs[run]) for run in runs)),
         ("line", "mean score", "".join(chart.line(times[run], means[run]) for run in runs)),
+        ("mostly-shifted", "mostly shifted", chart.dots(times[shifted], means[shifted])),
+        ("mostly-disturbed", "mostly disturbed", chart.dots(times[disturbed], means[disturbed])),
         ("flagged", "mean above the threshold", chart.dots(times[means > 1], means[means > 1])),
         ("threshold", "threshold", chart.line([across.low, across.high], [1, 1])),
     ]

@@ -1,0 +1,1 @@
+"""How a machine without a model gets one from its own sound."""

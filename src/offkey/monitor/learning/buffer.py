@@ -1,0 +1,95 @@
+"""The segments that a learning machine keeps to train on: a bounded number, spread over the time of learning."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.io import wavfile
+
+from offkey.datasets.reading import Stretch
+from offkey.datasets.recording import Recording
+from offkey.features.talk import has_talk
+from offkey.files import replacing
+from offkey.monitor.history.clips import ROOM_CHANNEL, as_recording, channels_of
+from offkey.scoring.states import STOPPED_DB
+
+SLOTS = 180  # in the time of learning, however long that is
+
+_MOST_RUNNING, _MOST_STOPPED = 200, 60  # segments: more make a better model, which takes more memory
+_NAME = re.compile(r"(\d+)(?:_level(-?\d+))?.*\.wav")
+
+
+@dataclass(frozen=True)
+class _Kept:
+    slot: int
+    level: float  # dBFS
+    recording: Recording
+    talk: bool = False
+
+
+class TrainingBuffer:
+    def __init__(self, folder: Path | None, seconds: float, *, with_room: bool) -> None:
+        """Without a folder the sound stays in memory, and a restart begins again."""
+        self._folder, self._seconds = folder, seconds
+        self._room_channel = ROOM_CHANNEL if with_room else None
+        self._kept: list[_Kept] = []
+        for file in sorted(folder.glob("*.wav")) if folder else []:
+            if match := _NAME.fullmatch(file.name):
+                self._kept.append(_Kept(int(match[1]), float(match[2] or 0), self._stored(file)))
+
+    def _stored(self, file: Path) -> Recording:
+        return Recording(str(file), channel=0, room_channel=self._room_channel)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    @property
+    def may_hold_stops(self) -> bool:
+        levels = [each.level for each in self._kept]
+        return bool(levels) and max(levels) - min(levels) > STOPPED_DB
+
+    def offer(self, stretch: Stretch, level: float, heard: float) -> None:
+        """`heard` is the seconds before it. A slot takes one segment for each level, so that no cycle can fool it."""
+        slot = int(heard / self._seconds * SLOTS)
+        rivals = [each for each in self._kept if each.slot == slot and abs(each.level - level) <= STOPPED_DB]
+        if any(not each.talk for each in rivals):
+            return
+        channels = channels_of(stretch)
+        talk = any(has_talk(each, stretch.sample_rate) for each in channels)
+        # With its time, from which training knows the days that it heard.
+        name = f"{slot:06}_level{level:.0f}_at{f'{stretch.time:%Y%m%dT%H%M%S%z}' if stretch.time else ''}.wav"
+        if self._folder is None or talk:  # talk never reaches the disk
+            recording = as_recording(name, channels, stretch.sample_rate)
+        else:
+            with replacing(path := self._folder / name) as scratch:
+                wavfile.write(scratch, stretch.sample_rate, channels.T)
+            recording = self._stored(path)
+        self._kept = [*(each for each in self._kept if each not in rivals), _Kept(slot, level, recording, talk)]
+
+    def thin(self, stop_level: float) -> None:
+        """A machine that stands still for much of the time fills more slots than were planned."""
+        stopped = [each for each in self._kept if each.level < stop_level]
+        running = [each for each in self._kept if each.level >= stop_level]
+        for group, most in ((stopped, _MOST_STOPPED), (running, _MOST_RUNNING)):
+            while len(group) > most:
+                slots = np.array([each.slot for each in group])
+                most_crowded = 1 + int(np.argmin(slots[2:] - slots[:-2]))
+                self._drop(group.pop(most_crowded))
+
+    def _drop(self, kept: _Kept) -> None:
+        self._kept.remove(kept)
+        if kept.recording.samples is None:
+            kept.recording.path.unlink(missing_ok=True)
+
+    def recordings(self) -> list[Recording]:
+        """The machine is on channel 0, and the room, if any, on channel 1."""
+        without_talk = [each for each in self._kept if not each.talk]
+        # Where most of its sound seems to be talk, that is how this machine sounds.
+        return [each.recording for each in (without_talk if 2 * len(without_talk) >= len(self) else self._kept)]
+
+    def clear(self) -> None:
+        self._kept = []
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,0 +1,179 @@
+"""Collecting a machine's sound until it has run for `learn_for`, and then training its model.
+
+Only training can tell a stop from quiet idling. So a machine whose level varies widely is trained on trial from time
+to time, and the sound below the level of the stops that this finds no longer counts.
+"""
+
+import logging
+import threading
+from dataclasses import replace
+from math import inf
+
+from offkey.audio.segments import DEFAULT_SECONDS
+from offkey.datasets.reading import Stretch
+from offkey.errors import OffkeyError
+from offkey.model.learning import FEWEST_SEGMENTS
+from offkey.model.model import Model
+from offkey.model.rows import Row
+from offkey.model.training import train
+from offkey.monitor.config import Machine
+from offkey.monitor.history import levels
+from offkey.monitor.journal import Journal
+from offkey.monitor.learning.buffer import TrainingBuffer
+from offkey.monitor.models import Models
+from offkey.monitor.sources.pieces import Piece, level_of
+from offkey.monitor.status import Progress, Status
+from offkey.pictures.pages import readable
+from offkey.scoring.flaws import unfit_to_learn
+from offkey.scoring.states import RUNNING, State
+
+_FIRST_TRIAL = 1 / 8  # of `learn_for`; each later trial comes after twice as much sound
+_TRAINING = threading.Lock()  # one at a time, so that the other machines are still scored
+
+log = logging.getLogger("offkey.monitor")
+
+
+class Learner:
+    """Its caller holds the journal's lock."""
+
+    def __init__(self, settings: Machine, buffer: TrainingBuffer, journal: Journal, models: Models) -> None:
+        self._settings, self._buffer, self._journal, self._models = settings, buffer, journal, models
+        self._resume()
+
+    def _resume(self) -> None:
+        """After a restart, learning goes on unless its sound is gone or a new model has been configured."""
+        before, base = self._journal.status, self._models.versions.base
+        should_learn = self._models.judge is None or (before.learning is not None and before.base == base)
+        if not should_learn:
+            self.stop()
+        elif before.learning is None or not len(self._buffer):
+            self.begin()
+        if before.base != base:
+            with self._journal.changing() as status:
+                status.base = base
+
+    @property
+    def share_done(self) -> float | None:
+        progress = self._journal.status.learning
+        return min(progress.running / self._settings.learn_for, 1.0) if progress else None
+
+    def begin(self, note: str = "") -> None:
+        """From nothing. It ends the events that the old model raised."""
+        self._buffer.clear()
+        with self._journal.changing() as status:
+            levels.forget(self._journal.database, self._journal.machine)
+            status.tracker, ended = status.tracker.afresh()
+            self._journal.follow(status, ended)
+            status.learning, status.note = Progress(), note
+
+    def stop(self) -> None:
+        """Without a new model."""
+        if self._journal.status.learning:
+            with self._journal.changing() as status:
+                self._end(status)
+        self._buffer.clear()
+
+    def _end(self, status: Status) -> None:
+        levels.forget(self._journal.database, self._journal.machine)
+        status.learning = None
+
+    def examine(self, piece: Piece) -> Row:
+        """Keep the piece if training can use it. Its row has no score, and says only whether the sensor works."""
+        stretch, progress = piece.stretch, self._journal.status.learning
+        file, name, flaw = stretch.recording.file, self._settings.name, unfit_to_learn(stretch)
+        if not isinstance(stretch, Stretch):
+            return Row(file, name, None, None, None, None, "error", flaw)
+        mostly_new = piece.seconds > (stretch.end - stretch.start) / 2  # and not a repeat of the one before
+        if progress and mostly_new and not flaw:
+            self._buffer.offer(stretch, level_of(stretch), progress.heard)
+            self._buffer.thin(-inf if progress.stop_level is None else progress.stop_level)
+        state: State = "sensor_fault" if flaw else "normal"
+        return Row(file, name, stretch.start, stretch.end, None, None, state, flaw, stretch.time)
+
+    def count(self, status: Status, piece: Piece, row: Row) -> None:
+        """Within the block that stores the piece."""
+        progress, level = status.learning, piece.level
+        if progress is None or level is None or row.state != "normal":
+            return
+        time = row.time.timestamp() if row.time else None
+        levels.add(self._journal.database, self._journal.machine, time, piece.seconds, level)
+        stopped = progress.stop_level is not None and level < progress.stop_level
+        running = progress.running + (0.0 if stopped else piece.seconds)
+        status.learning = progress.model_copy(update={"heard": progress.heard + piece.seconds, "running": running})
+        if stopped:
+            status.note = "it stands still, and learning goes on when it runs"
+
+    def review(self) -> None:
+        """Train, if that is due and no other machine is being trained."""
+        progress = self._journal.status.learning
+        if progress is None or not self._is_due(progress) or not _TRAINING.acquire(blocking=False):
+            return
+        try:
+            model = self._train()
+            stop_level = _stop_level(model, self._buffer) if self._buffer.may_hold_stops else None
+        except OffkeyError as error:
+            self._after_failure(progress, error)
+            return
+        finally:
+            _TRAINING.release()
+        database, machine = self._journal.database, self._journal.machine
+        running = progress.heard - (0.0 if stop_level is None else levels.seconds_below(database, machine, stop_level))
+        if running >= self._settings.learn_for:
+            self._finish(model, 0.0 if stop_level is None else levels.longest_stop(database, machine, stop_level))
+            return
+        with self._journal.changing() as status:
+            status.learning = Progress(
+                heard=progress.heard, running=running, reviewed=progress.heard, stop_level=stop_level
+            )
+
+    def _is_due(self, progress: Progress) -> bool:
+        if len(self._buffer) < FEWEST_SEGMENTS:
+            return False
+        next_trial = max(2 * progress.reviewed, _FIRST_TRIAL * self._settings.learn_for)
+        is_trial_due = self._buffer.may_hold_stops and progress.heard >= next_trial
+        return is_trial_due or progress.running >= self._settings.learn_for
+
+    def _train(self) -> Model:
+        judge, segment = self._models.judge, self._settings.segment
+        if judge:
+            segment = judge.model.front_end.seconds
+        elif isinstance(self._settings.source, str):  # a stream is cut at one length for as long as it is open
+            segment = segment or DEFAULT_SECONDS
+        return train(self._buffer.recordings(), machine=self._settings.name, segment=segment)
+
+    def _after_failure(self, progress: Progress, error: OffkeyError) -> None:
+        if progress.running >= self._settings.learn_for:
+            log.warning("%s: learning begins again: %s", self._settings.name, error)
+            self.begin(readable(f"learning began again: {error}"))
+            return
+        with self._journal.changing() as status:  # it was only a trial
+            status.learning = progress.model_copy(update={"reviewed": progress.heard})
+
+    def _finish(self, model: Model, longest_stop: float) -> None:
+        with self._models.adopting(_with_longest_stop(model, longest_stop)) as status:
+            self._end(status)
+            status.recent, status.note = (), ""
+        self._buffer.clear()
+        log.info("%s: %s", self._settings.name, " ".join(str(model.summary).splitlines()))
+
+
+def _stop_level(model: Model, buffer: TrainingBuffer) -> float | None:
+    """Half way between the loudest kept segment that the model calls stopped and the next louder running one."""
+    stopped: list[float] = []
+    running: list[float] = []
+    for recording in buffer.recordings():
+        for stretch in model.stretches(replace(recording, machine=model.machines[0])):
+            state = model.score_stretch(stretch).state
+            if isinstance(stretch, Stretch) and state in ("stopped", *RUNNING):
+                (stopped if state == "stopped" else running).append(level_of(stretch))
+    if not stopped:
+        return None
+    loudest = max(stopped)
+    return (loudest + min((level for level in running if level > loudest), default=loudest)) / 2
+
+
+def _with_longest_stop(model: Model, seconds: float) -> Model:
+    """Training saw only a sample of the segments, which does not show how long a stop lasts."""
+    machines = [each.model_copy(update={"longest_stop": seconds}) for each in model.manifest.machines]
+    references = [detector.references for detector in model.detectors.values()]
+    return Model(model.manifest.model_copy(update={"machines": machines}), model.method, references, model.graphs)
