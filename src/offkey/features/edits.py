@@ -29,7 +29,7 @@ class Equalised(_Edited):
         return (10 ** (self._response(np.minimum(hertz, self.band)) / 10)).astype(np.float32)
 
     @once
-    def samples(self) -> Floats:  # type: ignore[override]
+    def samples(self) -> Floats:
         count = len(self.source.samples)
         gains = np.sqrt(self._gains(fft.rfftfreq(count, 1 / self.sample_rate)))
         return fft.irfft(fft.rfft(self.source.samples) * gains, count)
@@ -60,7 +60,7 @@ class Excerpt(_Edited):
         return self._kept[frames.clip(0, len(self._kept) - 1)]
 
     @once
-    def samples(self) -> Floats:  # type: ignore[override]
+    def samples(self) -> Floats:
         return self.source.samples[self._in_steps(len(self.source.samples))]
 
     @property
