@@ -12,6 +12,10 @@ SEPARATORS = ",;\t|"
 MAX_BYTES = 200_000_000
 
 
+class NotTextError(OffkeyError):
+    pass
+
+
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -20,7 +24,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise OffkeyError(f"cannot read {path}: {error.strerror}") from error
     if not readings:
-        raise OffkeyError(f"{path} is not a text file: save it as CSV in UTF-8")
+        raise NotTextError(f"{path} is not a text file: save it as CSV in UTF-8")
     return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
 
 

@@ -31,7 +31,7 @@ def test_a_folder_gives_its_audio_and_nothing_else(tmp_path):
 
 
 def test_labels_come_from_whole_folder_names_at_or_below_the_path(tmp_path):
-    root = tree(tmp_path / "faulty" / "site", "OK/a.wav", "Abnormal/b.wav", "not normal/c.wav")
+    root = tree(tmp_path / "faulty" / "site", "OK/a.wav", "Abnormal/b.wav", "normal load/c.wav")
     assert {each.path.stem: each.label for each in find_recordings(root)} == {
         "a": "normal",
         "b": "anomalous",

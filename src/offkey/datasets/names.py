@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
 from offkey.datasets.recording import LABELS, Recording, Split
@@ -23,6 +25,17 @@ _DCASE_SECTIONS = re.compile(
 )
 
 
+def full_path(path: str | Path) -> Path:
+    """Without `..`. Links keep the names that the user sees."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def shared_length(paths: Iterable[Path]) -> int:
+    """How many parts these full paths all begin with. Unlike `commonpath`, it allows different drives."""
+    levels = zip(*(path.parts for path in paths), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+
+
 def is_unit(machine: str) -> bool:
     return bool(_UNIT.fullmatch(machine))
 
@@ -33,7 +46,7 @@ def named_recording(file: str) -> Recording:
     >>> named_recording("fan/train/section_00_target_train_normal_0001_vel_15.wav").attributes
     'vel_15'
     """
-    path = Path(os.path.abspath(file))  # noqa: PTH100 (links keep the names that the user sees)
+    path = full_path(file)
     *_, third, second, parent, _name = "", "", "", "", *path.parts[1:]
     if match := _DCASE_2020.fullmatch(path.stem) or _DCASE_SECTIONS.fullmatch(path.stem):
         parts = match.groupdict("")

@@ -12,9 +12,15 @@ Channel: TypeAlias = int | Literal["mean"]
 Label: TypeAlias = Literal["normal", "anomalous"]
 Split: TypeAlias = Literal["train", "test", "supplemental"]
 
+_HEALTHY = "normal healthy good ok okay"
+_FAULTY = (
+    "abnormal abnormality abnormalities anomaly anomalies anomalous faulty fault faults faulted bad broken "
+    "defect defects defective damage damaged fail failed failing failure failures malfunction malfunctioning "
+    "unhealthy worn ng nok nio defekt"
+)
 LABELS: dict[str, Label] = {
-    **dict.fromkeys(["normal", "healthy", "good", "ok"], "normal"),
-    **dict.fromkeys(["abnormal", "anomaly", "anomalous", "faulty"], "anomalous"),
+    **dict.fromkeys(_HEALTHY.split(), "normal"),
+    **dict.fromkeys(_FAULTY.split(), "anomalous"),
 }
 
 
@@ -35,6 +41,8 @@ class Recording:
     samples: np.ndarray | None = field(default=None, repr=False)  # (channels, samples), in place of a file
     sample_rate: int | None = None  # of `samples`
     room_channel: int | None = None  # of a microphone that hears the room more than the machine
+    folder_depth: int | None = None  # how many folders lie between `folder` and the file
+    doubt: str = ""  # why it may hold a fault though it has no label, and what would settle that
 
     @property
     def path(self) -> Path:

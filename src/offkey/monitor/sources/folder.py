@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
-from offkey.datasets.discover import audio_files
+from offkey.datasets.folders import audio_files
 from offkey.datasets.reading import Stretch, read_stretches
 from offkey.errors import OffkeyError
 from offkey.monitor.config import in_settings_terms
@@ -91,7 +91,7 @@ class Folder:
         cost = time.thread_time()
         errors: list[OffkeyError] = []
         try:
-            found = audio_files(self._root, (), set())
+            found = audio_files(self._root)
             paths = {_name(below): self._root.joinpath(*below) for below in found}
         except OffkeyError as error:
             self._root_problem = str(error).replace(f" {self._root}:", ":")
