@@ -113,10 +113,14 @@ def test_routine_stops_are_a_state_and_no_episode(cycling, run):
     assert (tracker.stopped, said) == (True, [])
 
 
-def test_a_stop_clearly_longer_than_any_in_training_is_an_episode_despite_bangs(cycling):
-    tracker, ((number, began),) = followed(cycling, rows([0] * 6 + (["stopped"] * 9 + [LOUD]) * 3))
+def test_a_stop_clearly_longer_than_any_in_training_is_an_episode_and_bangs_in_it_are_none(cycling):
+    tracker, ((number, began),) = followed(cycling, rows([0] * 6 + (["stopped"] * 60 + [LOUD]) * 20))
     assert (tracker.stopped, began.episode.kind, began.episode.began.row) == (True, "stopped", 6)
     assert 180 < 10 * (number - 6) < 260
+
+
+def test_a_fault_in_runs_of_one_segment_alarms(cycling):
+    assert kinds(cycling, rows(([LOUD] + ["stopped"] * 10) * 20)) == [("warning", "began"), ("alarm", "escalated")]
 
 
 def test_clips_that_happen_to_fall_into_stops_are_no_long_stop(cycling):

@@ -81,6 +81,11 @@ def test_the_verdict_is_the_latest_state_by_the_clock_and_an_open_alarm_outranks
         assert "since 2026-03-12 00:00 (5 days)" in both.text
 
 
+def test_a_bang_during_a_stop_is_no_change_but_a_fault_just_before_one_is(judged):
+    assert judged([0] * 30 + ["stopped"] * 30 + [LOUD] + ["stopped"] * 30).outcome == "stopped"
+    assert judged([0] * 30 + [LOUD] * 2 + ["stopped"] * 30).outcome == "changed"
+
+
 def test_it_says_when_the_machine_was_last_heard(judged):
     verdict = judged([0] * 4 + ["sensor_fault"] * 4, every=DAY)
     assert verdict.last_heard == START + timedelta(days=3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from offkey.model.rows import Row
 
 LONGEST_PERIOD = 3600.0  # seconds that a timed clip can stand for: more would let few clips fill the longest waits
-LONG_GAP = 3 * 86_400.0  # sound on both sides of such a gap is unrelated, unless gaps like it are the rule
+LONG_GAP = 3 * 86_400.0  # sound on both sides of such a gap is unrelated, unless there was one like it before
 ROUNDING = 1e-6  # seconds: three thirds of a wait must fill it
 
 _JOIN = 0.5  # seconds of a file that may be missing between two segments of one clip
@@ -69,6 +69,7 @@ class Clock:
     end: float = 0.0
     clip: Clip = Clip()
     previous_clip: float = 0.0  # the length of the one before
+    long_gap: float = 0.0  # the latest that there has been
 
     def after(self, row: Row, segment_seconds: float) -> tuple["Clock", Step]:
         time = row.time.timestamp() if row.time else None
@@ -83,12 +84,14 @@ class Clock:
         else:
             seconds = row.end - row.start
             clip, previous_clip = self._next_clip(time), self.clip.heard
-            after_long_gap = clip.gap > max(LONG_GAP, 2 * self.clip.gap)
+            after_long_gap = clip.gap > max(LONG_GAP, 2 * self.long_gap)
         counted = Clip(clip.heard, clip.expected) if after_long_gap else clip
         step = Step(Place(time, self.heard, self.rows), seconds, counted, after_long_gap)
         ended = self.time if time is None else time + row.end - row.start
         clip = Clip(clip.heard + seconds, clip.expected, clip.gap)
-        return Clock(self.rows + 1, self.heard + seconds, ended, file, row.start, row.end, clip, previous_clip), step
+        long_gap = clip.gap if clip.gap > LONG_GAP else self.long_gap
+        heard = self.heard + seconds
+        return Clock(self.rows + 1, heard, ended, file, row.start, row.end, clip, previous_clip, long_gap), step
 
     def _next_clip(self, time: float | None) -> Clip:
         if time is None or self.time is None or not self.clip.heard:

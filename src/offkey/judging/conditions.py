@@ -127,7 +127,7 @@ class Activity:
         disagreed = self.disagreed + rules.activity.weight(step)
         if not self.stopped or rules.activity.is_over(disagreed):
             return Activity(), ending(self.episode, step.place)
-        if self.episode or row.state == "anomalous":  # which may be a bang in the quiet hall
+        if self.episode:
             return replace(self, disagreed=disagreed), []
         return Activity(True, disagreed, step.place), []  # however brief the run, the next stop is another
 

@@ -47,7 +47,7 @@ def present_change(review: Review, spells: list[Spell], words: Wording) -> Findi
     if not (trend := review.tracker.trend):
         return Finding("changed", f"{text} This is the newest sound, and too little to tell whether it lasts.")
     since = "throughout" if trend.since.row <= first else f"since {words.place(trend.since.row)}"
-    return Finding("changed", f"{text} The score is {trend.direction} {since}.")
+    return Finding("changed", f"{text} The score has been {trend.direction} {since}.")
 
 
 def _holding_since(review: Review, episode: Episode | None, state: State, among: tuple[State, ...]) -> int | None:

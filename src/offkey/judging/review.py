@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from offkey.arrays import Flags, Floats, Integers
+from offkey.judging.clock import LONG_GAP
 from offkey.judging.episodes import Episode, Topic
 from offkey.judging.rules import Rules, Settings
 from offkey.judging.tracker import Tracker
@@ -121,7 +122,8 @@ class Review:
         lasting = self.tracker.sound.lasting(self.rules)
         cuts = sorted([*self._spell_starts, *([lasting.since.row] if lasting else [])])
         rows = np.flatnonzero(loose)
-        found += [Spell(group) for group in np.split(rows, np.searchsorted(rows, cuts))]
+        days_apart = np.flatnonzero(np.diff(self.times[rows]) > LONG_GAP) + 1
+        found += [Spell(group) for group in np.split(rows, np.union1d(np.searchsorted(rows, cuts), days_apart))]
         return sorted((each for each in found if len(each.rows)), key=lambda each: each.rows[0])
 
     def beyond_chance(self, spells: list[Spell]) -> list[Spell]:
@@ -147,6 +149,9 @@ class Review:
         """Whether the machine has sounded normal since for no longer than it did between these flags."""
         if spell.episode:
             return spell.episode.ended is None
+        are_bangs = not (np.diff(spell.rows) == 1).any() and not self.having(*HEARD_RUNNING)[spell.rows[-1] - 1]
+        if are_bangs and spell.rows[-1] < len(self) - 1:  # in the hall of a machine that stands still
+            return False
         heard = self.having(*HEARD_RUNNING).cumsum()
         pauses = np.diff(heard[spell.rows]) - 1
         return bool(heard[-1] - heard[spell.rows[-1]] <= pauses.max(initial=0))

@@ -52,8 +52,9 @@ class Tracker:
             activity, of_activity = activity.after(row, step, rules)
             disturbance, of_disturbance = after_disturbance(disturbance, row, step, rules)
             transitions += of_activity + of_disturbance
-        # Only running, undisturbed sound may add evidence or take it away.
-        if row.state in RUNNING and row.state != "disturbed" and row.score is not None:
+        # Only running, undisturbed sound may add evidence or take it away. One segment within a long stop is a bang.
+        is_bang = activity.episode and not self.activity.disagreed
+        if row.state in RUNNING and row.state != "disturbed" and row.score is not None and not is_bang:
             if row.state != "anomalous":
                 growth = growth.after(row, step, rules)
             sound, of_sound = sound.after(row, growth.goes_on_in(row), step, rules)

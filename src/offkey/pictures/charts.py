@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime
 
 import numpy as np
 from markupsafe import Markup
@@ -65,17 +65,15 @@ def trend_svg(
     title: str = "Score over time",
     notes: Sequence[tuple[datetime | float, float, str]] = (),
     axis: Axis | None = None,
-    zone: tzinfo | None = None,
 ) -> str:
     """Score against the threshold, in at most about 15 kB. It takes its looks from `cards.STYLE`.
 
-    `times` are datetimes, Unix times (shown in `zone`, or else the local one) or seconds of sound.
-    `notes` label points.
+    `times` are datetimes, Unix times (shown in the local zone) or seconds of sound. `notes` label points.
     """
     if not len(times):
         return Markup('<p class="muted">No scores yet.</p>')
     seconds = np.array([unix_time(each) for each in times] if isinstance(times[0], datetime) else times, float)
-    across = axis or _time_axis(times[0], seconds, zone)
+    across = axis or _time_axis(times[0], seconds)
     order = np.argsort(seconds, kind="stable")
     seconds, values = seconds[order], np.array(scores, float)[order]
     named = np.full(len(order), "") if states is None else np.asarray(states)[order]
@@ -90,11 +88,11 @@ def trend_svg(
     )
 
 
-def _time_axis(first: datetime | float, seconds: Floats, zone: tzinfo | None) -> Axis:
+def _time_axis(first: datetime | float, seconds: Floats) -> Axis:
     if isinstance(first, datetime):
         return date_axis(seconds, first.tzinfo)
     if first > _UNIX_TIMES:
-        return date_axis(seconds, zone or datetime.fromtimestamp(seconds.max(), UTC).astimezone().tzinfo)
+        return date_axis(seconds, datetime.fromtimestamp(seconds.max(), UTC).astimezone().tzinfo)
     return sound_axis(seconds)
 
 

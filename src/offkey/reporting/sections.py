@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from offkey.judging.findings import OUTCOMES, Outcome
 from offkey.judging.review import HEARD_RUNNING
 from offkey.judging.verdict import Verdict, verdict, with_undated
 from offkey.model.rows import Row
-from offkey.pictures.axes import sound_axis
+from offkey.pictures.axes import date_axis, sound_axis, unix_time
 from offkey.pictures.charts import trend_svg
 from offkey.reporting.accuracy import Accuracy, accuracy
 from offkey.reporting.examples import examples
@@ -91,16 +92,18 @@ def _trend(history: History, events: list[Event]) -> str:
     placed = np.isfinite(review.times) if review.timed else np.isfinite(review.scores)
     if not placed.any():
         return ""
-    places = review.times if review.timed else history.lengths.cumsum() - history.lengths
+    places = review.times.copy() if review.timed else history.lengths.cumsum() - history.lengths
+    if review.timed and not review.zone:  # shown as the recorder's clock read, with no claim about its zone
+        places[placed] = [unix_time(datetime.fromtimestamp(each)) for each in places[placed].tolist()]
     running = review.having(*HEARD_RUNNING, "disturbed")
     notes = [
         (places[each.row], each.score, str(tag))
         for tag, each in enumerate(events, 1)
         if not each.history and running[each.row]
     ]
-    axis = None if review.timed else sound_axis(places[placed])
+    axis = date_axis(places[placed], review.zone) if review.timed else sound_axis(places[placed])
     scores, states = review.scores[placed], review.states[placed]
-    return trend_svg(places[placed], scores, states, notes=notes, axis=axis, zone=review.zone)
+    return trend_svg(places[placed], scores, states, notes=notes, axis=axis)
 
 
 def _recording_times(history: History) -> np.ndarray:
