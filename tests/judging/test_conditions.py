@@ -68,6 +68,7 @@ def test_a_steadily_unusual_remainder_alarms_and_an_occasional_one_does_not(rule
     assert followed(rules, rows([shifted(3, remainder=0.8)] * 100))[0].open["sound"].grounds == "remainder"
     occasional = [shifted(3, remainder=0.8), shifted(3), shifted(3)] * 300
     assert kinds(rules, rows(occasional)) == [("warning", "began")]
+    assert ("alarm", "ended") in kinds(rules, rows([LOUD] * 9 + occasional))
 
 
 def test_lasting_disturbance_says_that_the_machine_cannot_be_heard(rules):

@@ -77,11 +77,11 @@ class Sound:
     def after(self, row: Row, growing: bool, step: Step, rules: Rules) -> tuple["Sound", list[Transition]]:
         """Only for rows of the running, undisturbed machine. `growing` is whether it shows a growing shift."""
         anomalous = (row.score or 0.0) > rules.lowest_level
-        flagged = anomalous or growing or leaves_too_much(row)
-        if not flagged and self == _AT_REST:
-            return self, []
-        sound = replace(self, evidence=self.evidence.after(row, growing, step, rules), just_flagged=anomalous)
-        if not flagged:
+        evidence = self.evidence.after(row, growing, step, rules)
+        # Under any shift some remainders are high by chance. They must not keep another episode from ending.
+        unexplained = leaves_too_much(row) and evidence.remainder >= rules.alarm_after
+        sound = replace(self, evidence=evidence, just_flagged=anomalous)
+        if not (anomalous or growing or unexplained):
             return sound._after_normal(step, rules)
         return sound._after_flag(max(row.score or 0.0, 1.0), step, rules)._announced(row, step.place, rules)
 
@@ -176,6 +176,3 @@ class Sound:
         if self.episode.grounds == "growth":  # its scores stay below the threshold
             return Trend("rising", self.episode.began)
         return self.course.trend(self.episode.began, self.recent.sustained)
-
-
-_AT_REST = Sound()
