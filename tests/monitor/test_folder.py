@@ -79,6 +79,14 @@ def test_broken_files_are_reported_once_and_hold_up_nothing_for_long(fleet, poll
     assert poll()[-1] == ("1.wav", 0) and not files.damaged(fleet.database, only(fleet).id, 10)
 
 
+def test_a_corrupt_file_alone_makes_no_machine_healthy(fleet, poll, incoming):
+    (incoming / "20260301T080000Z.wav").write_bytes(b"not sound")
+    poll(3)
+    overview = fleet.overview("pump-1")
+    assert (overview.state, overview.time.isoformat()) == ("no_data", "2026-03-01T08:00:00+00:00")
+    assert overview.note.startswith("cannot read 20260301T080000Z.wav: not a known audio format")
+
+
 def test_touching_moving_and_growing_repeat_nothing(poll, incoming):
     write_wav(incoming / "a.wav", healthy(1)[0])
     assert poll() == [("a.wav", 0)]

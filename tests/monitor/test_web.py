@@ -1,4 +1,5 @@
 import io
+import mimetypes
 import re
 import socket
 from contextlib import contextmanager
@@ -12,14 +13,19 @@ from monitor.rig import RATE, faulty, fleet_in, healthy, hear, only
 from prometheus_client.parser import text_string_to_metric_families
 
 import offkey
+from offkey.datasets.reading import Unreadable
+from offkey.datasets.recording import Recording
 from offkey.model.rows import Row
 from offkey.monitor.history import scores
+from offkey.monitor.history.files import Bookmark
 from offkey.monitor.serve import serving
+from offkey.monitor.sources.pieces import Piece
 from offkey.monitor.web.trend import trend_chart
 
 NAME = '<b>"pump"</b> 1/2 & 50%?'
 MACHINE = f"/api/machines/{quote(NAME, safe='')}"
 TOKEN = "correct-horse-battery"
+STATIC = {"dashboard.js": "text/javascript", "dashboard.css": "text/css", "icon.svg": "image/svg+xml"}
 
 
 @contextmanager
@@ -67,6 +73,8 @@ def test_metrics_and_health(client):
     values = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
     assert (values["offkey_state", NAME, "alarm"], values["offkey_state", NAME, "healthy"]) == (1, 0)
     assert values["offkey_segments_scored_total", NAME] == 12
+    assert values["offkey_segment_state", NAME, "anomalous"] == values["offkey_trend", NAME, "steady"] == 1
+    assert values["offkey_segment_state", NAME, "shifted"] == values["offkey_event_open", "disturbed", NAME] == 0
     assert client.get("/healthz").json() == {"ok": True, "problems": []}
 
 
@@ -106,6 +114,41 @@ def test_an_upload_gets_the_scores_of_its_file_and_is_not_stored(client, pump_mo
         (row.score, row.state) for row in offkey.load(pump_model).score(path)
     ]
     assert client.get(MACHINE).json()["segments_scored"] == 12
+
+
+def test_an_upload_is_judged_as_the_machine_was(client):
+    found = client.post(f"{MACHINE}/verdict", files={"file": encoded(np.concatenate(healthy(4) + faulty(8)))}).json()
+    assert found["outcome"] == "changed"
+    assert found["episodes"] == [{"kind": "alarm", "topic": "sound", "began": 8, "raised": 12, "ended": None}]
+    found = client.post(f"{MACHINE}/verdict", files={"file": encoded(np.concatenate(healthy(4)))}).json()
+    assert (found["outcome"], found["episodes"]) == ("normal", [])
+
+
+def test_static_files_keep_their_types_whatever_the_system_says(tmp_path, pump_model, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css", ".svg"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    assert mimetypes.guess_type("a.js")[0] == "text/plain"
+    with served(tmp_path, pump_model) as client:
+        types = [client.get(f"/static/{name}").headers["content-type"] for name in STATIC]
+    assert [each.partition(";")[0] for each in types] == list(STATIC.values())
+
+
+def test_pages_show_an_alarm_through_a_stop_and_a_damaged_file(tmp_path, pump_model):
+    with fleet_in(tmp_path, pump_model) as fleet, serving(fleet) as address:
+        hear(watch := only(fleet), faulty(6) + [each * 0.03 for each in healthy(3)])
+        bookmark = Bookmark("<i>.wav", 0, 0, 0, "1:1", "the file is empty")
+        watch.process(Piece(Unreadable(Recording("<i>.wav"), "the file is empty"), 0, 0, "<i>.wav", bookmark))
+        fleet_page, machine_page, damaged = (
+            httpx.get(address + path, trust_env=False, timeout=60)
+            for path in ("/", "/machines/pump-1", "/api/machines/pump-1/damaged-files")
+        )
+    for page in (fleet_page, machine_page):
+        assert re.findall(r'class="state (\w+)">[A-Z]', page.text)[:2] == ["alarm", "stopped"]
+        assert "Steady since" in page.text
+    assert "needs attention" in fleet_page.text and "A damaged file came" in fleet_page.text
+    assert "&lt;i&gt;.wav</bdi>: the file is empty" in machine_page.text
+    assert [each["file"] for each in damaged.json()] == ["<i>.wav"]
 
 
 def test_uploads_past_the_limits_are_refused(client):

@@ -120,7 +120,7 @@ def draw_card(database: Database, judge: Judge | None, event: int, *, audio: boo
         html = None
         with _optional("draw an event"):
             if judge and (stretch := clips.lead(database, event, judge.name)):
-                html = event_card(judge.model, stretch, audio=audio)
+                html = event_card(judge.model, stretch, audio=audio, name=events.existing(database, event).machine)
         with database.transaction():
             if database.change("UPDATE events SET drawn = 1 WHERE id = ? AND clip IS ?", event, lead) and html:
                 database.change("INSERT OR REPLACE INTO cards VALUES (?, ?)", event, html.encode())

@@ -62,7 +62,7 @@ class Journal:
     def _store(self, before: Status, after: Status) -> None:
         database, now = self.database, time.time()
         if after.state != before.state:
-            by_sound = after.heard_at != before.heard_at
+            by_sound = after.tracker.clock.rows > before.tracker.clock.rows
             when = after.time if by_sound and after.time else now
             database.insert("states", machine=self.machine, stored=now, time=when, state=after.state)
         if before.tracker.is_gathering and not after.tracker.is_gathering:

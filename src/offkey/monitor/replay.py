@@ -79,10 +79,10 @@ class Replay:
             self.seconds_learning += piece.seconds * bool(watch.status.learning)
             notices = watch.process(piece, scored)
             self.seconds, after = self.seconds + piece.seconds, after + piece.seconds
-            when, start = (stretch.time, stretch.start) if stretch else (None, None)
+            start = stretch.start if stretch else None
             for notice in notices:
                 text = "" if notice.change == "ended" else notice.text
-                yield Change(watch.name, notice.kind, notice.change, after, when, piece.file, start, text)
+                yield Change(watch.name, notice.kind, notice.change, after, piece.time, piece.file, start, text)
                 if notice.change == "ended":  # nobody will listen to them
                     watch.database.change("DELETE FROM clips WHERE event = ?", notice.event and notice.event.id)
 

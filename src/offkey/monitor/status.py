@@ -47,12 +47,14 @@ class Status(BaseModel):
     def state(self) -> MachineState:
         """What it is doing now. A stop or a dead cable ends no alarm: `open_kinds` has that."""
         tracker, episodes = self.tracker, self.tracker.open
-        if self.silence or (self.heard_at is None and self.learning is None):
+        if self.silence:
             return "no_data"
         if "sensor" in episodes:
             return "sensor_fault"
         if self.learning:
             return "learning"
+        if self.heard_at is None:
+            return "no_data"
         if tracker.stopped:
             return "stopped"
         if tracker.concern == "healthy" and "disturbance" in episodes:

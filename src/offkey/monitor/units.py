@@ -5,8 +5,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from offkey.judging.rules import MONTH
+
 MINUTE, HOUR, DAY = 60, 3600, 86_400
-MONTH, YEAR = 365.25 / 12 * DAY, 365.25 * DAY
+YEAR = 12 * MONTH
 
 _TIME_UNITS = {
     name: seconds

@@ -102,10 +102,14 @@ class Watch:
 
     def _store(self, status: Status, piece: Piece, row: Row, rules: Rules) -> None:
         """The row, its place in its file, and the tracker's answer to it."""
-        row, now = replace(row, note=in_settings_terms(row.note)), time.time()
+        row, now = replace(row, note=in_settings_terms(row.note), time=piece.time), time.time()
         self.journal.end_silence(status)
-        status.heard_at, status.time = now, row.time.timestamp() if row.time else now
+        status.time = row.time.timestamp() if row.time else now
         status.level, status.note = piece.level, row.note
+        if isinstance(piece.stretch, Stretch):
+            status.heard_at = now
+        else:
+            status.note = f"cannot read {piece.file}: {row.note}"
         status.segment_state = None if status.learning else row.state
         file = files.save(self.database, self.id, piece.bookmark) if piece.bookmark else None
         if piece.bookmark and piece.bookmark.problem:

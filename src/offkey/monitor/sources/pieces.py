@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from math import log10
 
 from offkey.audio.signal import SILENCE
+from offkey.audio.times import recording_time
 from offkey.datasets.reading import Stretch, Unreadable
 from offkey.monitor.history.files import Bookmark
 
@@ -18,6 +20,11 @@ class Piece:
     end: float
     file: str | None = None
     bookmark: Bookmark | None = None  # stored together with its score
+    failed_at: datetime | None = None  # in place of an unreadable stretch's own time
+
+    @property
+    def time(self) -> datetime | None:
+        return self.stretch.time if isinstance(self.stretch, Stretch) else self.failed_at
 
     @property
     def level(self) -> float | None:
@@ -31,10 +38,13 @@ def level_of(stretch: Stretch) -> float:
 
 def pieces(stretches: Iterable[Stretch | Unreadable], file: str | None = None) -> Iterator[Piece]:
     """Of one recording."""
-    heard = 0.0
+    heard, reached = 0.0, None
     for stretch in stretches:
-        heard = max(heard, stretch.start if isinstance(stretch, Stretch) else stretch.recording.start)  # past any gap
-        end = stretch.end if isinstance(stretch, Stretch) else heard + _FAILURE
-        if end > heard:
-            yield Piece(stretch, end - heard, end, file)
-            heard = end
+        if isinstance(stretch, Unreadable):
+            heard = max(heard, stretch.recording.start) + _FAILURE
+            failed_at = reached or recording_time(stretch.recording.path.stem, {})
+            yield Piece(stretch, _FAILURE, heard, file, failed_at=failed_at)
+        elif stretch.end > heard:
+            yield Piece(stretch, stretch.end - max(heard, stretch.start), stretch.end, file)
+            heard = stretch.end
+            reached = stretch.time and stretch.time + timedelta(seconds=stretch.end - stretch.start)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from offkey.explanation.changes import clock
+from offkey.judging.wording import clock
 from offkey.model.summary import count, duration
 from offkey.monitor.history.outbox import CHANGES, LABELS
 from offkey.monitor.status import RECENT_SCORES

@@ -69,6 +69,7 @@ async function act(button) {
 addEventListener("pointerdown", () => (pressed = true));
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressed = false));
 addEventListener("click", (event) => event.target.matches("button[data-url]") && act(event.target));
+addEventListener("play", ({ target }) => document.querySelectorAll("audio").forEach((each) => each === target || each.pause()), true);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
 (async () => {
