@@ -167,6 +167,22 @@ def test_a_folder_that_goes_is_no_data_until_it_is_back(fleet, poll, incoming):
     assert (fleet.overview("pump-1").state, fleet.overview("pump-1").source_problem) == ("healthy", "")
 
 
+def test_an_unreadable_sub_folder_is_named_and_stops_no_other(fleet, poll, incoming, monkeypatch):
+    def scandir(path, real=os.scandir):  # since permissions do not bind the superuser
+        if os.fspath(path) == str(incoming / "locked"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    for folder in ("locked", "open"):
+        write_wav(incoming / folder / "a.wav", healthy(1)[0])
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "scandir", scandir)
+        assert poll(12) == [("open/a.wav", 0)]
+    overview = fleet.overview("pump-1")
+    assert (overview.state, overview.source_problem) == ("healthy", "cannot read the folder locked: Permission denied")
+    assert poll() == [("open/a.wav", 0), ("locked/a.wav", 0)]
+
+
 def test_a_name_that_is_no_text(poll, incoming):
     try:
         write_wav(incoming / os.fsdecode(b"k\xfchler.wav"), healthy(1)[0])

@@ -91,7 +91,7 @@ class Folder:
         cost = time.thread_time()
         errors: list[OffkeyError] = []
         try:
-            found = audio_files(self._root)
+            found = audio_files(self._root, on_error=errors.append)
             paths = {_name(below): self._root.joinpath(*below) for below in found}
         except OffkeyError as error:
             self._root_problem = str(error).replace(f" {self._root}:", ":")
