@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from monitor.rig import WEBHOOK, faulty, fleet_in, healthy, hear, judged, only, posted, told
+from monitor.rig import faulty, fleet_in, healthy, hear, judged, only, posted, told
 
 from offkey.datasets.simulator import OBVIOUS, Fault, Machine, record
 from offkey.model.model import Model
@@ -21,17 +21,6 @@ from offkey.scoring.shift import Shift
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 LOUDER = Shift(gain_db=4)
-
-
-@pytest.fixture
-def fleet(tmp_path, pump_model):
-    with fleet_in(tmp_path, pump_model, top=WEBHOOK) as fleet:
-        yield fleet
-
-
-@pytest.fixture
-def watch(fleet):
-    return only(fleet)
 
 
 @pytest.fixture

@@ -21,12 +21,6 @@ def incoming(tmp_path):
 
 
 @pytest.fixture
-def fleet(tmp_path, pump_model):
-    with fleet_in(tmp_path, pump_model) as fleet:
-        yield fleet
-
-
-@pytest.fixture
 def poll(fleet, monkeypatch):
     """Let the folder's watcher run on a clock that only the test moves, and give what has been scored."""
     now = [time.monotonic()]

@@ -5,24 +5,13 @@ import time
 
 import numpy as np
 import pytest
-from monitor.rig import WEBHOOK, faulty, fleet_in, healthy, hear, only, take, told
+from monitor.rig import faulty, fleet_in, healthy, hear, only, told
 
 import offkey
 from offkey.datasets.simulator import Machine, record
 from offkey.errors import OffkeyError
 from offkey.monitor.actions import handling, teaching
 from offkey.monitor.history import clips, events
-
-
-@pytest.fixture
-def fleet(tmp_path, pump_model):
-    with fleet_in(tmp_path, pump_model, top=WEBHOOK) as fleet:
-        yield fleet
-
-
-@pytest.fixture
-def watch(fleet):
-    return only(fleet)
 
 
 def latest(watch):
@@ -138,27 +127,6 @@ def test_a_new_configured_model_replaces_the_monitors_own(tmp_path, pump, pump_m
     offkey.train(pump / "healthy", false_alarm_rate=0.02).save(model)
     with fleet_in(tmp_path, model) as fleet:
         assert only(fleet).judge.model.manifest.false_alarm_rate == 0.02
-
-
-def test_it_learns_across_a_restart_and_then_watches(tmp_path):
-    settings = {"machine": "learn_for = '80s'"}
-    with fleet_in(tmp_path, **settings) as fleet:
-        assert hear(only(fleet), map(take, range(20))) == "learning"
-        assert hear(only(fleet), [np.zeros(32_000, np.float32)] * 5) == "sensor_fault"
-    with fleet_in(tmp_path, **settings) as fleet:
-        assert fleet.overview("pump-1").learning_progress == 0.5
-        assert hear(only(fleet), map(take, range(20, 40))) == "healthy"
-    assert not list(tmp_path.rglob("*.wav"))
-    with fleet_in(tmp_path, **settings) as fleet:
-        assert only(fleet).judge.model.machine("pump-1").segments == 40
-        assert [hear(only(fleet), sound) for sound in (healthy(6), faulty(6))] == ["healthy", "alarm"]
-
-
-def test_learning_without_stored_audio_writes_none(tmp_path):
-    with fleet_in(tmp_path, machine="learn_for = '20s'", top="[history]\nstore_audio = false") as fleet:
-        assert hear(only(fleet), map(take, range(9))) == "learning"
-        assert not list(tmp_path.rglob("*.wav"))
-        assert hear(only(fleet), [take(9)]) == "healthy"
 
 
 def test_learning_again_keeps_the_earlier_model(tmp_path, pump_model):

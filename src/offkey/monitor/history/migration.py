@@ -14,8 +14,6 @@ _TOPIC = """CASE {kind}
 _STATEMENTS = f"""
     ALTER TABLE files ADD COLUMN checked INTEGER;
     ALTER TABLE files ADD COLUMN problem TEXT;
-    UPDATE files SET problem = failed.note FROM (SELECT file, note FROM scores WHERE start IS NULL) AS failed
-        WHERE failed.file = files.id;
     DROP INDEX files_by_sound;
     CREATE INDEX files_by_stamp ON files (machine, stamp, checked, fingerprint);
     CREATE INDEX damaged_files ON files (machine, stored) WHERE problem IS NOT NULL;
@@ -38,7 +36,8 @@ _STATEMENTS = f"""
     ALTER TABLE clips ADD COLUMN file TEXT;
     ALTER TABLE clips ADD COLUMN start REAL;
     ALTER TABLE clips ADD COLUMN time REAL;
-    UPDATE clips SET file = events.file, start = events.start FROM events WHERE events.clip = clips.id;
+    UPDATE clips SET (file, start) = (SELECT file, start FROM events WHERE events.id = event)
+        WHERE id IN (SELECT clip FROM events);
     DELETE FROM clips WHERE event IS NULL;
 
     UPDATE outbox SET notice = json_set(notice, '$.event.topic', {_TOPIC.format(kind="json_extract(notice, '$.kind')")})
@@ -56,6 +55,8 @@ _STATEMENTS = f"""
 def from_schema_1(connection: sqlite3.Connection) -> None:
     for statement in _STATEMENTS.split(";"):  # `executescript` would end the transaction
         connection.execute(statement)
+    failures = connection.execute("SELECT note, file FROM scores WHERE start IS NULL").fetchall()
+    connection.executemany("UPDATE files SET problem = ? WHERE id = ?", failures)
     for machine, stored in connection.execute("SELECT id, status FROM machines").fetchall():
         query = "SELECT kind, began FROM events WHERE machine = ? AND ended IS NULL"
         status = _status(json.loads(stored), connection.execute(query, [machine]).fetchall())

@@ -9,6 +9,8 @@ import threading
 from dataclasses import replace
 from math import inf
 
+import numpy as np
+
 from offkey.audio.segments import DEFAULT_SECONDS
 from offkey.datasets.reading import Stretch
 from offkey.errors import OffkeyError
@@ -25,7 +27,7 @@ from offkey.monitor.sources.pieces import Piece, level_of
 from offkey.monitor.status import Progress, Status
 from offkey.pictures.pages import readable
 from offkey.scoring.flaws import unfit_to_learn
-from offkey.scoring.states import RUNNING, State
+from offkey.scoring.states import RUNNING, STOPPED_DB, State
 
 _FIRST_TRIAL = 1 / 8  # of `learn_for`; each later trial comes after twice as much sound
 _TRAINING = threading.Lock()  # one at a time, so that the other machines are still scored
@@ -166,9 +168,10 @@ def _stop_level(model: Model, buffer: TrainingBuffer) -> float | None:
             state = model.score_stretch(stretch).state
             if isinstance(stretch, Stretch) and state in ("stopped", *RUNNING):
                 (stopped if state == "stopped" else running).append(level_of(stretch))
-    if not stopped:
+    # A segment in which the machine starts or stops may be called stopped, and be as loud as running is.
+    ceiling = np.quantile(running, 0.1) - STOPPED_DB / 2 if running else inf
+    if (loudest := max((level for level in stopped if level < ceiling), default=None)) is None:
         return None
-    loudest = max(stopped)
     return (loudest + min((level for level in running if level > loudest), default=loudest)) / 2
 
 

@@ -51,8 +51,10 @@ class Courier:
 
     def post_unstored(self, notice: Notice) -> None:
         """For the monitor's own troubles, one of which is that nothing can be stored."""
-        if self.output.wants(notice) and len(self._unstored) < _MOST_UNSTORED:
-            self._unstored[next(self._unstored_numbers)] = notice
+        if self.output.wants(notice):
+            number = next(self._unstored_numbers)
+            self._unstored[number] = notice
+            self._unstored.pop(number + _MOST_UNSTORED, None)
 
     def deliver(self) -> float:
         """Give the pause before the next call."""
