@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from offkey.cli.options import Format
-from offkey.errors import UsageError
 from offkey.files import naming_failures
 from offkey.outputs import writing
 from offkey.spreadsheets import as_text
@@ -22,11 +21,6 @@ _MEASURED_ROWS = 50  # a table's columns are as wide as its first rows need, so 
 
 def note(text: str) -> None:
     print(*(line.translate(_CONTROLS) for line in text.split("\n")), sep="\n", file=sys.stderr)
-
-
-def check_not_input(output: Path | None, inputs: Iterable[Path]) -> None:
-    if output and output.is_file() and any(each.is_file() and output.samefile(each) for each in inputs):
-        raise UsageError(f"{output} is one of the inputs: choose another name for -o")
 
 
 def chosen_format(form: Format | None, output: Path | None) -> Format:
