@@ -16,8 +16,9 @@ from offkey.audio.streams import open_stream
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
 from offkey.datasets.simulator import write_wav
+from offkey.errors import AudioError
 from offkey.monitor.history import events
-from offkey.monitor.sources import gulps
+from offkey.monitor.sources import gulps, stream
 from offkey.monitor.sources.pieces import Piece
 
 
@@ -133,3 +134,18 @@ def test_a_camera_that_sends_only_pictures_times_out():
         finally:
             done.set()
             sender.join(10)
+
+
+def test_a_card_is_opened_as_its_machines_ask(tmp_path, pump_model, monkeypatch):
+    def refuse(address, timeout, channels, **options):
+        asked.append((address, channels, options))
+        raise AudioError("cannot open it: no such device")
+
+    asked, settings = [], "channel = 1\nroom_channel = 3\nsample_rate = 96000\nsample_format = 's24'"
+    monkeypatch.setattr(stream, "open_stream", refuse)
+    monkeypatch.setattr(stream, "time_to_connect", lambda _: 0.0)
+    with fleet_in(tmp_path, pump_model, source="hw:1", machine=f"{settings}\nno_data_after = '1d'") as fleet:
+        stream.Stream("hw:1", [fleet.feeds["pump-1"]], fleet.workers).listen()
+        only(fleet).check_source()
+        assert asked == [("hw:1", 4, {"ca_file": None, "sample_rate": 96_000, "sample_format": "s24"})]
+        assert events.latest(fleet.database)[0].text == "No sound can come from hw:1: cannot open it: no such device."
