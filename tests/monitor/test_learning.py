@@ -47,7 +47,7 @@ def test_talk_is_not_learned_and_never_reaches_the_disk(tmp_path, shared):
 
 def test_the_kept_sound_is_bounded_and_spread_whatever_the_cycle():
     """It runs for one segment in each slot, and never the slot's first."""
-    buffer, sound = TrainingBuffer(None, 180 * 3, with_room=False), Stretch(Recording(""), np.zeros(10), RATE, 0)
+    buffer, sound = TrainingBuffer(None, 180 * 3), Stretch(Recording(""), np.zeros(10), RATE, 0)
     for second in range(180 * 3 * 3):
         buffer.offer(sound, -20 if second % 3 == 1 else -60, second)
         buffer.thin(stop_level=-40)

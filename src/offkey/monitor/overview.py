@@ -38,7 +38,7 @@ class Overview(BaseModel):
 
 
 def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
-    status, judge, problem = watch.status, watch.judge, watch.source.problem
+    status, judge, problem = watch.status, watch.judge, watch.source_problem
     is_heard, trend = judge is not None and not status.silence, status.tracker.trend
     return Overview(
         name=watch.name,

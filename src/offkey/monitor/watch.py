@@ -41,11 +41,12 @@ class Watch:
     ) -> None:
         self.name, self.settings, self.database = settings.name, settings, database
         self.channel, self.room_channel = versions.channels()
+        self._lacks_room = False
         self.journal = Journal(database, self.name, outbox, config.web.public_url)
         self.id, self.lock = self.journal.machine, self.journal.lock
         self.models = Models(versions, model, config.alarms_for(settings), self.journal)
         folder = config.data_dir / "learning" / str(self.id) if config.history.store_audio else None
-        buffer = TrainingBuffer(folder, settings.learn_for, with_room=self.room_channel is not None)
+        buffer = TrainingBuffer(folder, settings.learn_for)
         self.learner = Learner(settings, buffer, self.journal, self.models)
         if self.status.added_at is None:
             with self.journal.changing() as status:
@@ -60,6 +61,12 @@ class Watch:
     def judge(self) -> Judge | None:
         """None while it learns, when alarms are off."""
         return None if self.status.learning else self.models.judge
+
+    @property
+    def source_problem(self) -> str:
+        if self._lacks_room and not self.source.problem:
+            return f"it has no channel {self.room_channel} for the room's microphone, and is judged without"
+        return self.source.problem
 
     @property
     def segment_seconds(self) -> float:
@@ -77,6 +84,8 @@ class Watch:
     def process(self, piece: Piece, scored: tuple[Judge, Row] | None = None) -> list[Notice]:
         """Give the notices that the piece led to. If this raises, nothing of the piece was stored."""
         self.source.note_sound()
+        if isinstance(piece.stretch, Stretch):
+            self._lacks_room = self.room_channel is not None and piece.stretch.room is None
         with self.lock:
             if (judge := self.judge) is None:
                 return self._learn(piece)

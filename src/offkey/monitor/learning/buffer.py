@@ -30,17 +30,13 @@ class _Kept:
 
 
 class TrainingBuffer:
-    def __init__(self, folder: Path | None, seconds: float, *, with_room: bool) -> None:
+    def __init__(self, folder: Path | None, seconds: float) -> None:
         """Without a folder the sound stays in memory, and a restart begins again."""
         self._folder, self._seconds = folder, seconds
-        self._room_channel = ROOM_CHANNEL if with_room else None
         self._kept: list[_Kept] = []
         for file in sorted(folder.glob("*.wav")) if folder else []:
             if match := _NAME.fullmatch(file.name):
-                self._kept.append(_Kept(int(match[1]), float(match[2] or 0), self._stored(file)))
-
-    def _stored(self, file: Path) -> Recording:
-        return Recording(str(file), channel=0, room_channel=self._room_channel)
+                self._kept.append(_Kept(int(match[1]), float(match[2] or 0), _stored(file)))
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -58,14 +54,13 @@ class TrainingBuffer:
             return
         channels = channels_of(stretch)
         talk = any(has_talk(each, stretch.sample_rate) for each in channels)
-        # With its time, from which training knows the days that it heard.
-        name = f"{slot:06}_level{level:.0f}_at{f'{stretch.time:%Y%m%dT%H%M%S%z}' if stretch.time else ''}.wav"
+        name = _name(stretch, slot, level)
         if self._folder is None or talk:  # talk never reaches the disk
             recording = as_recording(name, channels, stretch.sample_rate)
         else:
             with replacing(path := self._folder / name) as scratch:
                 wavfile.write(scratch, stretch.sample_rate, channels.T)
-            recording = self._stored(path)
+            recording = _stored(path)
         self._kept = [*(each for each in self._kept if each not in rivals), _Kept(slot, level, recording, talk)]
 
     def thin(self, stop_level: float) -> None:
@@ -93,3 +88,17 @@ class TrainingBuffer:
         self._kept = []
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _name(stretch: Stretch, slot: int, level: float) -> str:
+    """All that a restart needs to know of it, and its time, from which training knows the days that it heard."""
+    parts = [f"{slot:06}", f"level{level:.0f}"]
+    if stretch.room is not None:
+        parts.append("room")
+    if stretch.time:
+        parts.append(f"at{stretch.time:%Y%m%dT%H%M%S%z}")
+    return f"{'_'.join(parts)}.wav"
+
+
+def _stored(file: Path) -> Recording:
+    return Recording(str(file), channel=0, room_channel=ROOM_CHANNEL if "_room" in file.name else None)
