@@ -48,6 +48,7 @@ _UNSIGNED_PICTURES = re.compile(
     rb"""\x89PNG.{8}IHDR\0\0\x05\x28\0\0\x03\x39.{,40}Matplotlib                       # 1320 by 825
     | \x89PNG.{8}IHDR\0\0(\x02\x10|\x03\xa8|\x05\x40|\x06\xd8).{,40}Matplotlib.{,80}pHYs\0\0\x12\x74  # ROC, 120 dpi
     | \xff\xd8.{4}JFIF.{4}\0\x6e\0\x6e.{,400}\xff\xc0.{3}\x03\x39\x05\x28              # 1320 by 825 at 110 dpi
+    | %PDF.*/MediaBox\ \[\ 0\ 0\ 864\ 540\ \](?=.*/Producer\ \(Matplotlib)            # 12 by 7.5 inches
     | <\?xml.*<!--\ dB\ against\ normal\ -->
     """,
     re.VERBOSE | re.DOTALL,

@@ -95,6 +95,20 @@ def read_at(file: BinaryIO, position: int, size: int) -> bytes:
     return file.read(size)
 
 
+def before_padding(file: BinaryIO, start: int, end: int) -> int:
+    """Space that was reserved and never written holds zeros, or ones on flash memory."""
+    filler = read_at(file, end - 1, 1)
+    position = end
+    while filler in (b"\0", b"\xff") and position > start:
+        first = max(start, position - _BLOCK)
+        content = read_at(file, first, position - first)
+        if content != filler * len(content):
+            position = first + len(content.rstrip(filler))
+            break
+        position = first
+    return position if end - position >= _SHORTEST_PADDING else end
+
+
 class _Walker:
     def __init__(self, file: BinaryIO, dialect: Dialect) -> None:
         self._file, self._dialect = file, dialect
@@ -139,14 +153,14 @@ class _Walker:
     def _search(self, part: Part, stated: range) -> list[Chunk]:
         """Find where the sound and the part really end. Give the chunks that close it."""
         part.end = self._next_signature(stated.start)
-        content_end = self._before_padding(stated.start, part.end)
+        content_end = before_padding(self._file, stated.start, part.end)
         if stated.stop < part.end:
             closing, position = self._chunks(stated.stop + (part.start - stated.stop) % 2, part.end, cut_off=True)
             if closing and _KNOWN_NAME.match(closing[0].name):
                 part.sound, part.note = [stated], UNKNOWN_TAIL if content_end - position > _SCRAP else ""
                 return closing
         metadata_start, closing = self._closing_metadata(stated.start, content_end, part.end)
-        end = self._before_padding(stated.start, metadata_start) if closing else content_end
+        end = before_padding(self._file, stated.start, metadata_start) if closing else content_end
         is_placeholder = stated.stop == stated.start or stated.stop - stated.start > _LARGEST_STATED
         if stated.stop > metadata_start and not is_placeholder:
             end, part.note = metadata_start, CUT_OFF
@@ -215,16 +229,3 @@ class _Walker:
                 if self._ends_a_file(position + found.start()):
                     return position + found.start()
         return self.size
-
-    def _before_padding(self, start: int, end: int) -> int:
-        """Space that was reserved and never written holds zeros, or ones on flash memory."""
-        filler = read_at(self._file, end - 1, 1)
-        position = end
-        while filler in (b"\0", b"\xff") and position > start:
-            first = max(start, position - _BLOCK)
-            content = read_at(self._file, first, position - first)
-            if content != filler * len(content):
-                position = first + len(content.rstrip(filler))
-                break
-            position = first
-        return position if end - position >= _SHORTEST_PADDING else end

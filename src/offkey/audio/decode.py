@@ -11,8 +11,6 @@ from offkey.audio.ffmpeg import Decoder
 from offkey.audio.pcm import SAMPLE_TYPES, Encoding, PcmFile, Run
 from offkey.errors import AudioError
 
-__all__ = ["Decoder", "open_file"]
-
 # Only containers that hold their own sound: a playlist would make FFmpeg open other files and URLs.
 _FORMATS = (
     "wav,w64,aiff,au,caf,flac,mp3,aac,loas,ac3,eac3,dts,truehd,amr,ape,wv,tta,ogg,"
@@ -32,6 +30,9 @@ def open_file(path: Path) -> Decoder | PcmFile:
                 raise AudioError("big-endian WAV is not supported: save it as ordinary WAV")
             if parts := chunks.find_parts(file):
                 return _open_parts(path, file, parts)
+            if magic == b"RIFF":  # FFmpeg would take zeros for millions of empty chunks
+                end = chunks.before_padding(file, 0, path.stat().st_size)
+                return _decoder(f"subfile,,start,0,end,{end},,:file:{path}")
         return _decoder(f"file:{path}")
     except av.FFmpegError as error:
         raise AudioError("not a known audio format, or its header is damaged") from error
