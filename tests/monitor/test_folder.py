@@ -8,11 +8,14 @@ from monitor.rig import WEBHOOK, faulty, fleet_in, healthy, only, posted, until
 from support import encode
 
 import offkey
+from offkey.audio import decode
+from offkey.datasets import reading
 from offkey.datasets.reading import read_stretches
 from offkey.datasets.recording import Recording
 from offkey.datasets.simulator import write_wav
 from offkey.monitor.history import events, files, scores
 from offkey.monitor.history.database import HistoryError
+from offkey.monitor.sources import arrivals
 
 
 @pytest.fixture
@@ -79,6 +82,18 @@ def test_a_corrupt_file_alone_makes_no_machine_healthy(fleet, poll, incoming):
     overview = fleet.overview("pump-1")
     assert (overview.state, overview.time.isoformat()) == ("no_data", "2026-03-01T08:00:00+00:00")
     assert overview.note.startswith("cannot read 20260301T080000Z.wav: not a known audio format")
+
+
+def test_a_file_that_breaks_the_decoder_holds_up_no_other(fleet, poll, incoming, monkeypatch):
+    def open_file(path, real=decode.open_file):
+        return 1 / 0 if path.name == "1.wav" else real(path)
+
+    for module in (reading, arrivals):
+        monkeypatch.setattr(module, "open_file", open_file)
+    for name in ("1.wav", "2.wav"):
+        write_wav(incoming / name, healthy(1)[0])
+    assert poll(3) == [("1.wav", None), ("2.wav", 0)]
+    assert files.damaged(fleet.database, only(fleet).id, 9)[0].problem == "unexpected ZeroDivisionError"
 
 
 def test_touching_moving_and_growing_repeat_nothing(poll, incoming):

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from offkey.audio.cards import SampleFormat
 from offkey.audio.samples import MAX_CHANNELS, MAX_SAMPLE_RATE
-from offkey.audio.streams import SCHEMES, SampleFormat, is_stream, scheme, without_secrets
+from offkey.audio.streams import SCHEMES, TLS_SCHEMES, is_stream, scheme, without_secrets
 from offkey.datasets.recording import Channel, parse_channel
 from offkey.errors import UsageError
 from offkey.files import as_path
@@ -25,7 +26,6 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 MAX_MACHINES = 1000
 SHORTEST_TOKEN = 16
 
-_OVER_TLS = ("https", "rtsps", "rtmps")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -208,8 +208,8 @@ class Machine(Section, frozen=True):
         is_card = isinstance(self.source, str) and protocol is None
         if (self.sample_rate or self.sample_format) and not is_card:
             raise ValueError("sample_rate and sample_format are for a sound card; files and streams state their own")
-        if self.ca_file and protocol not in _OVER_TLS:
-            raise ValueError(f"ca_file is for a source that starts with one of {', '.join(_OVER_TLS)}")
+        if self.ca_file and protocol not in TLS_SCHEMES:
+            raise ValueError(f"ca_file is for a source that starts with one of {', '.join(TLS_SCHEMES)}")
         if self.ca_file and not self.ca_file.is_file():
             raise ValueError(f"ca_file does not exist: {self.ca_file}")
         return self

@@ -9,7 +9,6 @@ from typing import TypeAlias
 from offkey.audio.decode import open_file
 from offkey.audio.pcm import Pcm
 from offkey.audio.times import recording_time
-from offkey.errors import AudioError
 
 Order: TypeAlias = tuple[float, list[str]]
 
@@ -19,7 +18,7 @@ def order(path: Path, *, look_inside: bool = True) -> Order:
     metadata: dict[str, str] = {}
     seconds = None
     if look_inside:
-        with suppress(AudioError), open_file(path) as decoder:
+        with suppress(Exception), open_file(path) as decoder:
             metadata, seconds = decoder.metadata, decoder.seconds
     began = recording_time(path.stem, metadata, seconds)
     names = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
@@ -37,6 +36,6 @@ def looks_whole(path: Path, size: int) -> bool:
         with open_file(path) as decoder:
             if not isinstance(decoder, Pcm):  # whose header has already been compared with its length
                 deque(decoder.blocks(), maxlen=0)
-    except AudioError:
+    except Exception:  # reading it will say what is wrong, and no file may hold up its folder
         return False
     return not decoder.note

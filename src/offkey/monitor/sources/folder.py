@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
 from offkey.datasets.folders import audio_files
-from offkey.datasets.reading import Stretch, read_stretches
+from offkey.datasets.reading import Stretch, Unreadable, read_stretches
+from offkey.datasets.recording import Recording
 from offkey.errors import OffkeyError
 from offkey.monitor.config import in_settings_terms
 from offkey.monitor.history import files
@@ -141,7 +142,7 @@ class Folder:
         watch, path = self.watch, arrival.path
         if _stamp(path) != arrival.stamp:  # while earlier files were scored: the next listing finds it again
             return
-        read = partial(read_stretches, watch.recording(str(path)), watch.segment_seconds)
+        read = partial(_read, watch.recording(str(path)), watch.segment_seconds)
         heard = files.resume(
             *(watch.database, watch.id, name, arrival.stamp),
             fingerprint=lambda samples: fingerprint_of(path, read(), samples),
@@ -167,6 +168,13 @@ class Folder:
         if not any_new:  # it was only touched, copied over itself or moved
             files.restamp(watch.database, watch.id, name, arrival.stamp)
         self._done[name] = arrival.stamp
+
+
+def _read(recording: Recording, seconds: float) -> Iterator[Stretch | Unreadable]:
+    try:
+        yield from read_stretches(recording, seconds)
+    except Exception as error:  # or this one file would be tried for ever, and no later one
+        yield Unreadable(recording, f"unexpected {type(error).__name__}")
 
 
 def _name(below: tuple[str, ...]) -> str:
