@@ -63,10 +63,11 @@ def test_machines_keep_their_names_in_an_ascii_locale_and_with_split_accents(pum
     assert [row["machine"] for row in csv_rows(result.stdout)] == ["K\u00fchler"] * 6 + ["泵"] * 7
 
 
-def test_a_recording_that_lowers_the_models_rate_is_named(pump, tmp_path):
+def test_one_recording_of_a_lower_rate_is_left_out_and_named(pump, tmp_path):
     write_wav(tmp_path / "camera.wav", record(Machine("pump", 1), 0)[::2], 8000)
     result = run("train", pump / "healthy", tmp_path / "camera.wav", "-o", tmp_path / "pump.offkey")
-    assert "camera.wav, keeps the model from hearing above 3500 Hz" in result.stderr
+    assert "camera.wav at 0 s: too little bandwidth" in result.stderr
+    assert offkey.load(tmp_path / "pump.offkey").front_end.sample_rate == 16_000
 
 
 def test_a_bad_file_gets_a_row_and_names_stay_text(pump, pump_model, tmp_path):

@@ -26,7 +26,7 @@ def test_a_model_holds_no_audio_and_no_pickle(pump_model):
 
 def test_newer_and_altered_models_are_told_apart(pump_model, tmp_path):
     with pytest.raises(offkey.OffkeyError, match="newer offkey"):
-        offkey.load(rewritten(pump_model, tmp_path / "newer", {"format_version": 2}))
+        offkey.load(rewritten(pump_model, tmp_path / "newer", {"format_version": 99}))
     with pytest.raises(offkey.OffkeyError, match="altered"):
         offkey.load(rewritten(pump_model, tmp_path / "altered", {"false_alarm_rate": 0.2}))
 
@@ -60,11 +60,11 @@ def test_an_interrupted_save_leaves_the_old_model_whole(pump_model, tmp_path, mo
         raise KeyboardInterrupt
 
     model, path = offkey.load(pump_model), tmp_path / "model.offkey"
-    path.write_bytes(b"the old model")
+    path.write_bytes(pump_model.read_bytes())
     monkeypatch.setattr(file.np, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.save(path)
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"the old model"]
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [pump_model.read_bytes()]
 
 
 def test_a_model_of_ones_own_method_loads_only_where_that_is_registered(pump, tmp_path):

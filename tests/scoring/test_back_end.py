@@ -1,22 +1,31 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from offkey.scoring.calibration import blocks, calibrate_distances, hidden_from_networks
+from offkey.features.views import SegmentViews, axes
+from offkey.scoring.calibration import calibrate_distances
 from offkey.scoring.detector import Detector
 from offkey.scoring.distance import Neighbours
+from offkey.scoring.holding_out import blocks, hidden_from_networks
 from offkey.scoring.references import References, thin
 from offkey.scoring.thresholds import Tail, rate_for_each
+
+AXES = {name: axes(1000, 400)[name] for name in ("spectrum", "peaks", "floor")}
 
 
 def references(vectors, conditions=None):
     count, vectors = len(vectors), vectors.astype(np.float32)
     zeros = np.zeros(count, int)
     conditions = zeros if conditions is None else conditions
-    views = {"own": vectors, "spectrum": vectors, "peaks": vectors}
-    return References(views, zeros.astype(str), zeros, zeros, conditions, np.ones(count, bool), zeros.astype(bool))
+    noise = np.random.default_rng(1).normal
+    views = {name: noise(size=(count, len(axis.hertz))).astype(np.float32) for name, axis in AXES.items()}
+    views |= {"own": vectors, "level": np.zeros((count, 1), np.float32), "rhythm": views["peaks"]}
+    return References(views, zeros.astype(str), zeros, zeros, conditions, zeros == 0, zeros > 0, zeros, zeros)
 
 
 @pytest.mark.parametrize(("count", "length"), [(10, 60), (200, 8)])
@@ -58,9 +67,10 @@ def test_the_threshold_holds_when_neighbours_resemble_each_other():
     rng, flagged = np.random.default_rng(0), []
     for _ in range(10):
         runs = np.repeat(rng.normal(size=(40, 30)), 10, axis=0) + 0.2 * rng.normal(size=(400, 30))
-        detector = Detector(normal := references(runs), calibrate_distances(normal, {"own": 1}))
+        detector = Detector(normal := references(runs), calibrate_distances(normal, AXES, {"own": 1}), AXES)
         threshold = detector.calibration.threshold.at(0.01)
-        flagged += [detector.raw_score({"own": each}) > threshold for each in rng.normal(0, 1.02, (200, 30))]
+        views = SegmentViews(SimpleNamespace(seconds=1), lambda *_: rng.normal(0, 1.02, 30), whole_seconds=1)
+        flagged += [detector.as_heard(views.of(views.segment)).raw_score > threshold for _ in range(200)]
     assert np.mean(flagged) < 0.04
 
 
@@ -80,7 +90,8 @@ def test_networks_see_most_clips_but_never_all(count):
 def test_thinning_keeps_small_conditions_and_rare_sounds():
     vectors = np.random.default_rng(0).normal(size=(3000, 20))
     vectors[1501:1504] += 8
-    rows, typical = thin(references(vectors, conditions=(np.arange(3000) >= 2997).astype(int)), limit=100)
+    many = references(vectors, conditions=(np.arange(3000) >= 2997).astype(int))
+    rows, typical = thin(replace(many, views={"spectrum": vectors, "peaks": vectors}), limit=100)
     assert len(rows) == 100
     assert {2997, 2998, 2999} <= set(rows)
     assert {1501, 1502, 1503} & set(rows)

@@ -9,10 +9,11 @@ from typer import Argument, Option
 
 import offkey
 from offkey.cli import options
-from offkey.cli.evaluate import check_output, write_figures
+from offkey.cli.evaluate import write_figures
 from offkey.cli.options import Device, Format, Recipe
 from offkey.cli.output import chosen_format, note, opened, to_json
 from offkey.errors import UsageError
+from offkey.outputs import check_output
 
 if TYPE_CHECKING:
     from offkey.evaluation.benchmark import Benchmark
@@ -60,6 +61,7 @@ def benchmark(
     ] = Path("offkey-results"),
     sections: Annotated[bool, Option("--sections", help="Show each machine and domain, not each type.")] = False,
     by_folder: Annotated[bool, Option("--by-folder", help="Each sub-folder is one machine.")] = False,
+    room_channel: options.RoomChannel = None,
     device: options.DeviceChoice = Device.auto,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -79,7 +81,8 @@ def benchmark(
 
     inputs = [*dataset, *(each.path for each in find_recordings(dataset))]
     for file in (output, *(results / name for name in _FILES)):
-        check_output(file, inputs)
+        check_output(file, "table", inputs)
+    check_output(results / "roc.png", "picture")
     done = offkey.benchmark(
         dataset,
         ",".join(method or ["profile"]),
@@ -93,6 +96,7 @@ def benchmark(
         by_folder=by_folder,
         machine=machine,
         channel=channel,
+        room_channel=room_channel,
         jobs=jobs,
         scheduler=scheduler,
     )

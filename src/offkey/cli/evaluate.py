@@ -1,16 +1,16 @@
 """`offkey evaluate`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
 import typer
 
 import offkey
-from offkey import outputs
 from offkey.cli import options
 from offkey.cli.options import Format
 from offkey.cli.output import chosen_format, note, write_table
+from offkey.outputs import check_output
 
 app = typer.Typer()
 
@@ -32,17 +32,13 @@ def evaluate(
     from offkey.evaluation.results import COLUMNS
 
     loaded, recordings = offkey.load(model), find_recordings(paths)
-    outputs.check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
+    check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
     evaluation = offkey.evaluate(loaded, recordings, machine=machine, channel=channel)
     write_figures(COLUMNS[1:], [*evaluation.results, evaluation.mean], form, output)
     for line in (*evaluation.notes, *evaluation.unreadable):
         note(line)
     if evaluation.unreadable or evaluation.mean.auc is None:
         raise typer.Exit(1)
-
-
-def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
-    outputs.check_output(output, "table", inputs)
 
 
 def write_figures(columns: Sequence[str], rows: Sequence[object], form: Format | None, output: Path | None) -> None:

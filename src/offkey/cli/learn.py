@@ -11,7 +11,7 @@ from offkey.cli import options
 from offkey.cli.options import Device, Recipe
 from offkey.cli.output import note
 from offkey.errors import UsageError
-from offkey.files import check_writable
+from offkey.outputs import check_output
 
 if TYPE_CHECKING:
     from offkey.model.model import Model
@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 NewModel = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
+StoppedBelow = Annotated[
+    str | None,
+    Option(
+        "--stopped-below",
+        metavar="DB|never",
+        help="Quieter sound is the machine standing still, and louder sound is running. Default: as the sound shows.",
+    ),
+]
 
 
 @app.command(epilog="Example: offkey train recordings/healthy -o pump.offkey")
@@ -38,17 +46,28 @@ def train(
         Option(metavar="SECONDS", help="What gets one score. Default: 10, or the clips' length if under 15."),
     ] = None,
     sample_rate: Annotated[
-        int | None, Option(metavar="HZ", help="Default: the lowest among the recordings, up to 32000.")
+        int | None, Option(metavar="HZ", help="Default: the highest that most recordings have, up to 32000.")
     ] = None,
     false_alarm_rate: Annotated[
         str | None,
         Option(metavar="RATE", help="The share of normal segments to flag, as 0.01 or 1%. Default: 1%; paper 10%."),
     ] = None,
+    strict: Annotated[
+        bool, Option("--strict", help="Excuse no change of level, tone or speed, as on a test bench.")
+    ] = False,
+    room_channel: options.RoomChannel = None,
+    band: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="Listen only between these frequencies, in Hz.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="LOW-HIGH", help="Do not listen between these, in Hz. May be repeated.")
+    ] = None,
+    stopped_below: StoppedBelow = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
 ) -> None:
     """Learn the normal sound of one or more machines."""
-    _check_output(output)
+    check_output(output, "model")
     model = offkey.train(
         paths,
         method.lower(),
@@ -62,6 +81,11 @@ def train(
         false_alarm_rate=None if false_alarm_rate is None else _share(false_alarm_rate),
         machine=machine,
         channel=channel,
+        strict=strict,
+        room_channel=room_channel,
+        band=band,
+        ignore=ignore or (),
+        stopped_below=stopped_below,
     )
     _save(model, output)
 
@@ -72,6 +96,7 @@ def update(
     paths: options.Paths,
     output: NewModel,
     overwrite: Annotated[bool, Option("--overwrite", help="Allow -o to be MODEL itself.")] = False,
+    stopped_below: StoppedBelow = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
 ) -> None:
@@ -80,12 +105,12 @@ def update(
     Use it after a change of speed, load or microphone position, or with --machine to add a machine.
     """
     old = offkey.load(model)
-    _check_output(output)
+    check_output(output, "model")
     if output.exists() and output.samefile(model) and not overwrite:
         raise UsageError(
             f"an update cannot be undone: choose another name for -o, or add --overwrite to replace {model}"
         )
-    _save(old.update(paths, machine=machine, channel=channel), output)
+    _save(old.update(paths, machine=machine, channel=channel, stopped_below=stopped_below), output)
 
 
 def _share(text: str) -> float:
@@ -94,14 +119,6 @@ def _share(text: str) -> float:
         return float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
     except ValueError:
         raise UsageError(f"the false-alarm rate is a number such as 0.01 or 1%, not {text!r}") from None
-
-
-def _check_output(output: Path) -> None:
-    from offkey.model.file import is_model
-
-    check_writable(output)
-    if output.is_file() and output.stat().st_size and output.suffix != ".offkey" and not is_model(output):
-        raise UsageError(f"{output} exists and is not a model: choose another name for -o")
 
 
 def _save(model: "Model", output: Path) -> None:

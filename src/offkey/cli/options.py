@@ -36,6 +36,9 @@ ChannelChoice = Annotated[
     str | None,
     Option("--channel", metavar="N|mean", help="Counted from 0. Default: 0 in training, then the model's own."),
 ]
+RoomChannel = Annotated[
+    int | None, Option("--room-channel", metavar="N", help="A second microphone, which hears more of the room.")
+]
 TableFormat = Annotated[
     Format | None,
     Option("--format", case_sensitive=False, help="Default: a table; with -o, by the file's extension, else CSV."),

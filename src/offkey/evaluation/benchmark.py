@@ -19,6 +19,7 @@ from offkey.evaluation.systems import parse_systems
 from offkey.evaluation.tables import Figures, escaped, markdown_table
 from offkey.files import check_writable
 from offkey.methods.registry import BUILT_IN, METHODS
+from offkey.model.training import with_room_channel
 from offkey.progress import progress_bar
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -96,6 +97,7 @@ def benchmark(
     by_folder: bool = False,
     machine: str | None = None,
     channel: Channel | str | None = None,
+    room_channel: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Benchmark:
@@ -116,6 +118,7 @@ def benchmark(
     if results is not None:
         check_writable(Path(results, "runs", "run.json"))
     types = find_types(paths, by_folder=by_folder, machine=machine, channel=channel)
+    types = {name: with_room_channel(recordings, room_channel) for name, recordings in types.items()}
     years = {name: year_of(recordings, year) for name, recordings in types.items()}
     done = Benchmark(year=None)
     tasks = _tasks(types, folds, done)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from offkey.datasets.discover import find_recordings
+from offkey.datasets.labels import plain_label
 from offkey.datasets.machines import name_machines
 from offkey.datasets.names import SPLITS
-from offkey.datasets.recording import LABELS, Channel, Recording
+from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError, UsageError
 from offkey.evaluation.evaluate import labelled_only, some
 from offkey.evaluation.protocol import check_year
@@ -49,7 +50,7 @@ def _placed(recording: Recording, root: Path) -> Recording:
     path, top = recording.path.absolute(), (root if root.is_dir() else root.parent).absolute()
     below = path.relative_to(top).parts[:-1] if path.is_relative_to(top) else (path.parent.name,)
     splits = [SPLITS[name.lower()] for name in (top.name, *below) if name.lower() in SPLITS]
-    names = [name for name in below if name.lower() not in SPLITS and name.lower() not in LABELS]
+    names = [name for name in below if name.lower() not in SPLITS and not plain_label(name)]
     folder = names[0] if names else recording.folder
     # By its full name, since a cluster's workers run in other folders.
     return replace(recording, file=recording.full_name, split=splits[-1] if splits else None, folder=folder)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from offkey.datasets.discover import Sources, find_recordings
-from offkey.datasets.recording import LABELS, Channel, Recording
+from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.evaluation.protocol import groups
 from offkey.evaluation.results import ALL, COLUMNS, Clip, Result, mean_result, one_class
@@ -71,7 +71,7 @@ def labelled_only(recordings: Sequence[Recording]) -> tuple[list[Recording], lis
     if len(unlabelled) == len(recordings):
         raise OffkeyError(
             f"no recording to test on has a label, such as {unlabelled[0]}: give a manifest with a label column, "
-            f"DCASE names, or folders named {', '.join(LABELS)}"
+            "DCASE names, or folders such as normal and faulty"
         )
     note = f"Left out {count(len(unlabelled), 'file')} without a label: {some(unlabelled)}."
     return [each for each in recordings if each.label], [note] if unlabelled else []

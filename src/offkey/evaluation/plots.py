@@ -10,7 +10,7 @@ from offkey.arrays import Floats
 from offkey.evaluation import metrics
 from offkey.evaluation.results import curves, grouped
 from offkey.evaluation.runs import Outcome
-from offkey.files import replacing
+from offkey.outputs import save_figure
 
 _RATES = np.linspace(0, 1, 501)
 _COLUMNS = 4
@@ -41,5 +41,4 @@ def plot_roc(runs: Mapping[str, Sequence[Outcome]], path: Path) -> None:
                 (lines[name],) = axes.plot([0, *_RATES], [0, *heights], style, color=f"C{index}")
     labels = [*lines, "range of pAUC"]
     figure.legend([*lines.values(), band], labels, loc="outside lower center", ncols=columns, frameon=False)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=120)
+    save_figure(figure, path, dpi=120)

@@ -107,7 +107,7 @@ def training_findings(model: Model) -> tuple[list[str], list[str]]:
     """Notes on what training left out or lacked, and a line for each file that it could not read."""
     summary = model.summary
     assert summary
-    notes = [f"Did not train on {each}." for each in summary.left_out]
+    notes = [f"Did not train on {each}." for each in (*summary.left_out, *summary.outliers)]
     if summary.too_few:
         notes.append(
             f"Some machines have under {summary.segments_needed} segments to set a threshold by. It is then cautious: "
@@ -145,7 +145,7 @@ def content_digests(recordings: Sequence[Recording]) -> dict[str, str]:
 
 def data_digest(task: Task, contents: dict[str, str]) -> str:
     def described(each: Recording) -> list[object]:
-        where = [each.path.name, contents[each.file], each.channel, each.start, each.end]
+        where = [each.path.name, contents[each.file], each.channel, each.room_channel, each.start, each.end]
         return [*where, each.machine, each.label, each.domain]
 
     return _digest([[described(each) for each in part] for part in (task.train, task.test)])

@@ -52,12 +52,12 @@ class Excerpt(_Edited):
 
     def __init__(self, source: Segment, kept: Flags) -> None:
         super().__init__(source)
-        self._kept = kept
+        self.kept = kept
 
     def _in_steps(self, count: int) -> Flags:
         """For each of `count` even steps through the source, whether the frame that is nearest to it is kept."""
-        frames = ((np.arange(count) + 0.5) / count * (len(self._kept) + 1) - 0.5).astype(int)
-        return self._kept[frames.clip(0, len(self._kept) - 1)]
+        frames = ((np.arange(count) + 0.5) / count * (len(self.kept) + 1) - 0.5).astype(int)
+        return self.kept[frames.clip(0, len(self.kept) - 1)]
 
     @once
     def samples(self) -> Floats:
@@ -65,25 +65,23 @@ class Excerpt(_Edited):
 
     @property
     def seconds(self) -> float:
-        return self.source.seconds * float(self._kept.mean())
+        return self.source.seconds * float(self.kept.mean())
 
     @once
     def power(self) -> Floats:
-        return self.source.power[self._kept]
+        return self.source.power[self.kept]
 
     @once
     def envelopes(self) -> Floats:
         return self.source.envelopes[:, self._in_steps(self.source.envelopes.shape[1])]
 
-    def slowed(self, factor: float) -> "Excerpt":
-        source = slowed(self.source, factor)
-        return Excerpt(source, self._in_steps(len(source.power) + 1)[:-1] & self._in_steps(len(source.power) + 1)[1:])
-
 
 def slowed(segment: Segment, factor: float) -> Segment:
     """As if the machine had run `factor` times slower."""
     if isinstance(segment, Excerpt):
-        return segment.slowed(factor)
+        source = slowed(segment.source, factor)
+        before = (np.arange(len(source.power)) / factor).round().astype(int)
+        return Excerpt(source, segment.kept[before.clip(max=len(segment.kept) - 1)])
     rate = segment.sample_rate
     return Segment(soxr.resample(segment.samples, rate, rate * factor), rate, segment.band)
 

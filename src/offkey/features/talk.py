@@ -13,11 +13,11 @@ from offkey.audio.segments import resample
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.edits import widened
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import PAPER_RATE, decibels, frame_length
+from offkey.features.spectra import PAPER_RATE, decibels, frame_length, smoothed
 
 _PITCHES = np.geomspace(70, 380, 170)  # Hz, in steps of 1%
 _COMB_HZ = 1600.0  # higher harmonics smear as the pitch glides
-_SPEECH_HZ = 3800.0
+_SPEECH_HZ = 7000.0
 _USUAL = 0.3  # the quantile of each bin that is taken for the machine's own level
 
 _VOICED = 5.0  # the comb's response, in standard deviations of its response to noise
@@ -27,10 +27,12 @@ _FEWEST_VOICED = 2  # steps from frame to frame
 _LEAST_GLIDE = 0.5  # steps for each frame
 _MOST_VOICED = 0.75  # of the frames: nobody talks without a pause
 
-_RAISED = 3.0  # standard deviations of a frame's level above the usual
-_PAUSE_SECONDS = 0.4  # fainter signs of speech count within this of clear ones
-_WORD_SECONDS = 0.1  # how far a word reaches beyond what can be made out
-_LEAST_LEFT = 0.25  # of the frames are kept in any case, so that talk cannot hide a fault
+_FORMANT_EDGES = np.array([90, 300, 530, 850, 1300, 1900, 2700, 3800, _SPEECH_HZ])  # Hz
+_RAISED = 4.0  # standard deviations of a band's level above the usual
+_PAUSE_SECONDS = 0.6  # fainter signs of speech count within this of a voice,
+_FARTHEST_SECONDS = 2.0  # and whole syllables within this
+_MARGIN_SECONDS = 0.19
+_LEAST_LEFT = 0.3  # of the frames are kept in any case, so that talk cannot hide a fault
 
 
 def has_talk(samples: Floats, sample_rate: int) -> bool:
@@ -57,14 +59,34 @@ def talk_frames(segment: Segment) -> Flags | None:
     voiced = held > _VOICED
     if not _FEWEST_VOICED <= voiced.sum() <= _MOST_VOICED * len(voiced) or steps[voiced].mean() < _LEAST_GLIDE:
         return None
-    frame_rate = 2 * bin_width
-    pause, word = round(_PAUSE_SECONDS * frame_rate), round(_WORD_SECONDS * frame_rate)
-    talk = _reaching(np.r_[voiced, False], np.r_[held > _FAINTLY_VOICED, False], pause)
-    loudness = excess[:, : len(combs)].mean(axis=1) + excess.mean(axis=1)
-    lower, usual = np.quantile(loudness, [0.07, _USUAL])  # one standard deviation apart, where there is no talk
-    raised = loudness > usual + _RAISED * (usual - lower)
-    talk = widened(talk | (raised & widened(talk, pause)), word)
-    return talk & (loudness > np.quantile(loudness, _LEAST_LEFT)) if talk.mean() > 1 - _LEAST_LEFT else talk
+    return _words(np.r_[held, 0], _rise(excess, bin_width) > _RAISED, frame_rate=2 * bin_width)
+
+
+def _rise(excess: Floats, bin_width: float) -> Floats:
+    """For each frame, how far its most raised band stands above the usual, in standard deviations."""
+    edges = np.unique(np.minimum(_FORMANT_EDGES / bin_width, excess.shape[1]).astype(int))
+    bands = np.add.reduceat(excess, edges[:-1], axis=1) / np.diff(edges)
+    lower, usual = np.quantile(bands, [0.07, _USUAL], axis=0)  # one standard deviation apart, where there is no talk
+    return ((bands - usual) / (usual - lower + 0.01)).max(axis=1)
+
+
+def _words(voicing: Floats, raised: Flags, frame_rate: float) -> Flags:
+    """From the clearly voiced frames, all the talk around them: consonants, mumbled words and short pauses."""
+    pause, farthest, margin = (
+        round(frame_rate * each) for each in (_PAUSE_SECONDS, _FARTHEST_SECONDS, _MARGIN_SECONDS)
+    )
+
+    def with_pauses(frames: Flags) -> Flags:
+        return widened(~widened(~widened(frames, pause // 2), pause // 2), margin)
+
+    voice = _reaching(voicing > _VOICED, voicing > _FAINTLY_VOICED, pause)
+    syllables = ~widened(~raised, 1) | (raised & (voicing > _FAINTLY_VOICED))  # a knock fills under three frames
+    talk = with_pauses(voice | (syllables & widened(voice, farthest)))
+    if talk.mean() <= 1 - _LEAST_LEFT:
+        return talk
+    # Either the talk never pauses, or the machine's own bursts were taken for syllables.
+    nearby_voicing = smoothed(voicing, 2 * margin + 1)
+    return talk & (nearby_voicing > np.quantile(nearby_voicing, _LEAST_LEFT))
 
 
 def _reaching(frames: Flags, candidates: Flags, step: int) -> Flags:

@@ -19,6 +19,8 @@ MAX_LINES = 1024
 RHYTHM_BANDS = 2
 RHYTHM_EDGES = np.geomspace(0.5, 88, 49)  # Hz; the envelopes of every sample rate reach this high
 
+_MOMENT_SECONDS = 0.2
+
 
 def _pooled(power: Floats) -> Floats:
     """Neighbouring bins averaged, so that ultrasound gives no more than `MAX_LINES`."""
@@ -62,9 +64,20 @@ def flux(segment: Segment) -> Floats:
 
 def peaks(segment: Segment) -> Floats:
     """The level of the loudest 0.2% of 8 ms frames in 16 bands: the strength of clicks and knocks."""
-    inner = segment.envelopes[:, 1:-1]  # a cut or a codec's delay can click at either end
-    count = max(1, round(0.002 * inner.shape[1]))
-    return decibels(np.partition(inner, -count, axis=1)[:, -count:], FLOOR).mean(axis=1)
+    return _loudest(segment.envelopes[:, 1:-1])  # a cut or a codec's delay can click at either end
+
+
+def repeated_peaks(segment: Segment) -> Floats:
+    """As `peaks`, without each band's two loudest moments: what a stray sound or two cannot raise."""
+    inner, reach = segment.envelopes[:, 1:-1].copy(), round(_MOMENT_SECONDS * segment.envelope_rate / 2)
+    for _ in range(2):
+        inner[np.abs(np.arange(inner.shape[1]) - inner.argmax(axis=1)[:, None]) <= reach] = 0
+    return _loudest(inner)
+
+
+def _loudest(envelopes: Floats) -> Floats:
+    count = max(1, round(0.002 * envelopes.shape[1]))
+    return decibels(np.partition(envelopes, -count, axis=1)[:, -count:], FLOOR).mean(axis=1)
 
 
 def rhythm(segment: Segment) -> Floats:
@@ -96,6 +109,31 @@ DESCRIPTORS = ("spectrum", "peaks", "rhythm", "level", *pulses.DESCRIPTORS)
 
 def hand_made(segment: Segment, names: Iterable[str]) -> Views:
     return {name: VIEWS[name](segment) for name in names}
+
+
+class SegmentViews(dict[str, Floats]):
+    """The views of one segment, each computed when it is first looked up.
+
+    `method_view` gives those that are not hand-made, and `whole_seconds` is the length of a whole segment.
+    """
+
+    def __init__(self, segment: Segment, method_view: Callable[[Segment, str], Floats], whole_seconds: float) -> None:
+        self.segment, self._method_view, self._whole_seconds = segment, method_view, whole_seconds
+
+    def __missing__(self, name: str) -> Floats:
+        self[name] = VIEWS[name](self.segment) if name in VIEWS else self._method_view(self.segment, name)
+        return self[name]
+
+    @property
+    def share(self) -> float:
+        """Of a whole segment."""
+        return self.segment.seconds / self._whole_seconds
+
+    def of(self, segment: Segment, known: Views | None = None) -> "SegmentViews":
+        """The same views of an edited segment, of which some may be `known` already."""
+        views = SegmentViews(segment, self._method_view, self._whole_seconds)
+        views.update(known or {})
+        return views
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from offkey.methods.base import Method
 
 
 class Profile(Method):
-    weights: ClassVar[Mapping[str, float]] = {"floor": 1.5, "peaks": 1.5}
+    weights: ClassVar[Mapping[str, float]] = {"floor": 1.75, "peaks": 1.9, "level": 1.3}
 
     def views(self, segment: Segment) -> Views:
         return hand_made(segment, ("floor", "lines", "flux", "peaks", "rhythm", "level"))

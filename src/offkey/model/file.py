@@ -8,12 +8,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from offkey.errors import OffkeyError
-from offkey.files import replacing
 from offkey.model.manifest import FORMAT_VERSION, Manifest
+from offkey.model.migration import readable_as_today
+from offkey.outputs import writing
 from offkey.scoring.references import References
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -22,25 +24,28 @@ _MANIFEST, _CHECKSUM = "manifest.json", "checksum.sha256"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, EOFError, RuntimeError, OSError)
 
 
+class Stored(NamedTuple):
+    manifest: Manifest
+    references: list[References]  # of each machine
+    networks: dict[str, bytes]
+
+
 def write(path: Path, manifest: Manifest, references: Sequence[References], networks: Mapping[str, bytes]) -> None:
     """The same model always gives the same bytes."""
     checksum = hashlib.sha256()
-    try:
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for name, content in _entries(manifest, references, networks):
-                checksum.update(name.encode() + content)
-                packing = zipfile.ZIP_DEFLATED if name.endswith(".json") else zipfile.ZIP_STORED
-                archive.writestr(zipfile.ZipInfo(name), content, packing)
-            archive.writestr(zipfile.ZipInfo(_CHECKSUM), checksum.hexdigest())
-            _check_size(archive, path)
-    except OSError as error:
-        raise OffkeyError(f"cannot write {path}: {error.strerror}") from error
+    with writing(path, "model") as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, content in _entries(manifest, references, networks):
+            checksum.update(name.encode() + content)
+            packing = zipfile.ZIP_DEFLATED if name.endswith(".json") else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), content, packing)
+        archive.writestr(zipfile.ZipInfo(_CHECKSUM), checksum.hexdigest())
+        _check_size(archive, path)
 
 
 def _entries(
     manifest: Manifest, references: Sequence[References], networks: Mapping[str, bytes]
 ) -> Iterator[tuple[str, bytes]]:
-    yield _MANIFEST, json.dumps(manifest.model_dump(), indent=1).encode()
+    yield _MANIFEST, json.dumps(manifest.model_dump(mode="json"), indent=1).encode()
     for name, graph in networks.items():
         yield f"networks/{name}.onnx", graph
     for index, each in enumerate(references):
@@ -59,7 +64,7 @@ def is_model(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04"
 
 
-def read(path: Path) -> tuple[Manifest, list[References], dict[str, bytes]]:
+def read(path: Path) -> Stored:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -79,7 +84,7 @@ def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
         raise OffkeyError(f"{path} unpacks to more than the limit for a model, {MAX_UNPACKED_BYTES // 10**9} GB")
 
 
-def _unpack(archive: zipfile.ZipFile, path: Path) -> tuple[Manifest, list[References], dict[str, bytes]]:
+def _unpack(archive: zipfile.ZipFile, path: Path) -> Stored:
     _check_size(archive, path)
     stated = json.loads(archive.read(_MANIFEST))
     if stated["format_version"] > FORMAT_VERSION:
@@ -93,8 +98,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> tuple[Manifest, list[Refere
         checksum.update(name.encode() + entries[name])
     if checksum.hexdigest().encode() != archive.read(_CHECKSUM):
         raise ValueError("wrong checksum")
-    manifest = Manifest.model_validate(stated)
-    machines: list[dict[str, np.ndarray]] = [{} for _ in manifest.machines]
+    machines: list[dict[str, np.ndarray]] = [{} for _ in stated["machines"]]
     networks = {}
     for name in list(entries):
         content = entries.pop(name)
@@ -105,7 +109,8 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> tuple[Manifest, list[Refere
                 machines[int(index)]["files"] = np.array(json.loads(content), object)
             case ["machines", index, array]:
                 machines[int(index)][array] = np.load(io.BytesIO(content), allow_pickle=False)
-    return manifest, [_references(arrays) for arrays in machines], networks
+    stated, machines = readable_as_today(stated, machines)
+    return Stored(Manifest.model_validate(stated), [_references(arrays) for arrays in machines], networks)
 
 
 def _references(arrays: dict[str, np.ndarray]) -> References:

@@ -15,7 +15,9 @@ from offkey.datasets.reading import Unreadable, open_recording, read_stretches
 from offkey.datasets.recording import Channel, Recording
 from offkey.features.bandwidth import bandwidth
 from offkey.features.spectra import frame_length, power_spectrogram
+from offkey.model.coverage import hours_heard
 from offkey.model.model import Model
+from offkey.model.ways_of_running import ways_of_running
 from offkey.parallel import ordered_map
 
 
@@ -47,17 +49,21 @@ def inspect_recordings(recordings: Iterable[Recording]) -> Iterator[Inspection]:
 
 def _inspect(recording: Recording) -> Inspection:
     count, totals, spectrum, first = 0, np.zeros(3), None, None
+    until = frames = 0
     for stretch in read_stretches(recording, DEFAULT_SECONDS, dropped=0):
         if isinstance(stretch, Unreadable):
             return Inspection(recording.file, error=stretch.cause)
         first, rate = first or stretch, stretch.sample_rate
-        last, samples = stretch, stretch.samples[count - round((stretch.start - recording.start) * rate) :]
+        begins = round(stretch.start * rate)
+        last, samples = stretch, stretch.samples[max(until - begins, 0) :]  # the last stretch may reach back
+        until = begins + len(stretch.samples)
         health = signal_health(samples, rate)
         count += len(samples)
         totals += len(samples) * np.array([health.rms**2, health.clipped, health.stuck])
         if not health.silent and len(samples) >= (length := max(frame_length(rate), 16)):
-            power = power_spectrogram(samples, length).sum(axis=0)
-            spectrum = power if spectrum is None else spectrum + power
+            power = power_spectrogram(samples, length)
+            spectrum = power.sum(axis=0) if spectrum is None else spectrum + power.sum(axis=0)
+            frames += len(power)
     assert first is not None
     mean_square, clipped, silent = (totals / count).tolist()
     with open_recording(recording) as decoder:
@@ -70,7 +76,7 @@ def _inspect(recording: Recording) -> Inspection:
         level_db=round(10 * math.log10(mean_square), 2) if mean_square else None,
         clipped_percent=round(100 * clipped, 2),
         silent_percent=round(100 * silent, 2),
-        bandwidth_hz=None if spectrum is None else round(bandwidth(spectrum, rate)),
+        bandwidth_hz=None if spectrum is None else round(bandwidth(spectrum / frames, rate)),
         time=first.time,
         note="; ".join(filter(None, [last.note, last.channel_hint])),
     )
@@ -86,8 +92,10 @@ def describe_model(model: Model) -> list[dict[str, Any]]:
         "seed": manifest.seed,
         "sample_rate": manifest.front_end.sample_rate,
         "band_hz": round(manifest.front_end.band),
+        "ignored_hz": " ".join(f"{low:g}-{high:g}" for low, high in manifest.front_end.ignored),
         "segment_seconds": manifest.front_end.seconds,
         "false_alarm_rate": manifest.false_alarm_rate,
+        "strict": manifest.strict,
         "format_version": manifest.format_version,
         "offkey_version": manifest.offkey_version,
     }
@@ -99,8 +107,13 @@ def describe_model(model: Model) -> list[dict[str, Any]]:
             | {
                 "machine": machine.name,
                 "channel": machine.channel,
+                "room_channel": machine.room_channel,
                 "training_seconds": machine.seconds,
                 "training_segments": machine.segments,
+                "days": len(machine.coverage.days),
+                "hours": hours_heard(machine.coverage),
+                "regimes": "; ".join(map(str, ways_of_running(machine, references))),
+                "stopped_below": machine.stopped_below,
                 "references": len(references),
                 "reference_files": len(set(references.files)),
                 "first_file": references.files[0],

@@ -1,29 +1,34 @@
 """The steps that training and updating share: which references to keep, and their calibration."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from offkey.arrays import Integers
+from offkey.arrays import Flags, Floats, Integers
 from offkey.errors import OffkeyError
 from offkey.methods.base import Method
-from offkey.model.manifest import FrontEnd, Machine
+from offkey.model.coverage import extended
+from offkey.model.manifest import Coverage, FrontEnd, Machine, Stops
+from offkey.model.sorting import Sorted
 from offkey.model.summary import Finding, Summary, count
-from offkey.model.survey import Heard
+from offkey.model.ways_of_running import ways_of_running
 from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
-from offkey.scoring.outliers import FAR, remoteness
-from offkey.scoring.references import References, repeats, thin
+from offkey.scoring.references import STOP, References, repeats, thin
+from offkey.scoring.regimes import DESCRIPTORS, OUTLIER, find_regimes
+from offkey.scoring.room_floor import RoomFloor
+from offkey.scoring.stops import StoppedBelow
 
 FEWEST_SEGMENTS = 5
 
 
-def check_enough(machine: str, segments: int, summary: Summary) -> None:
+def check_enough(machine: str, segments: int, summary: Summary, stops: int = 0) -> None:
     if segments >= FEWEST_SEGMENTS:
         return
     causes = [f"; {findings[0]}" for findings in (summary.unreadable, summary.left_out) if findings]
     causes += [f"; {count(summary.repeats, 'segment')} repeated others"] if summary.repeats else []
+    causes += [f"; it stands still in {count(stops, 'segment')}: see --stopped-below"] if stops else []
     raise OffkeyError(
         f"too little sound for {machine!r}: {count(segments, 'usable segment')}, and it takes {FEWEST_SEGMENTS}"
         + ("".join(causes) or "; record more, or choose a shorter --segment")
@@ -39,34 +44,79 @@ def select(references: References, front_end: FrontEnd, summary: Summary) -> tup
     return replace(references, typical=typical).take(rows[~repeated]), rows[~repeated]
 
 
-def calibrate(method: Method, references: References, compared: Collection[str]) -> Calibration:
+def regrouped(references: References, front_end: FrontEnd, vouched_for: Flags) -> tuple[References, Floats]:
+    """With the regime of each running reference, which may be `OUTLIER`; and how far each lies from the others."""
+    running = references.regimes != STOP
+    floor = RoomFloor(front_end.axes, float(np.median(references.views["level"][running])))
+    descriptors = {name: floor.under(name, references.views[name][running]) for name in DESCRIPTORS}
+    grouping = find_regimes(descriptors, vouched_for[running])
+    regimes, remoteness = np.full(len(references), STOP), np.zeros(len(references))
+    regimes[running], remoteness[running] = grouping.regimes, grouping.remoteness
+    return replace(references, regimes=regimes), remoteness
+
+
+def without_outliers(
+    references: References, front_end: FrontEnd, vouched_for: Flags, summary: Summary
+) -> tuple[References, Flags]:
+    """In their regimes; and which of the rows were kept. `summary` learns of the others."""
+    references, remoteness = regrouped(references, front_end, vouched_for)
+    kept = references.regimes != OUTLIER
+    for row in sorted(np.flatnonzero(~kept), key=lambda row: -remoteness[row]):
+        cause = f"{remoteness[row]:.0f} times the usual spread from the others"
+        summary.outliers.append(Finding(references.files[row], float(references.starts[row]), cause))
+    return references.take(kept), kept
+
+
+def calibrate(method: Method, references: References, front_end: FrontEnd, compared: Collection[str]) -> Calibration:
     if method.own_score:
-        return calibrate_own_score(references)
+        return calibrate_own_score(references, front_end.axes)
     weights = {view: method.weights.get(view, 1.0) for view in sorted(compared)}
-    return calibrate_distances(references, weights, learned=method.networks())
+    return calibrate_distances(references, front_end.axes, weights, learned=method.networks())
 
 
 def machine_record(
-    name: str, segments: Sequence[Heard], calibration: Calibration, before: Machine | None = None
+    name: str, sound: Sorted, calibration: Calibration, stopped_below: StoppedBelow, before: Machine | None = None
 ) -> Machine:
-    """The manifest's entry for a machine that has learned these segments, after whatever it knew `before`."""
-    channels = Counter(each.recording.channel or 0 for each in segments)
+    """The manifest's entry for a machine that has learned this sound, after whatever it knew `before`."""
+    running = sound.running
+    if before is None:
+        channel, room_channel = Counter(
+            (each.recording.channel or 0, each.recording.room_channel) for each in running
+        ).most_common(1)[0][0]
+    else:
+        channel, room_channel = before.channel, before.room_channel
     return Machine(
         name=name,
-        channel=before.channel if before else channels.most_common(1)[0][0],
-        segments=len(segments) + (before.segments if before else 0),
-        seconds=sum(each.end - each.start for each in segments) + (before.seconds if before else 0),
-        stuck=max(*(each.stuck for each in segments), before.stuck if before else 0),
+        channel=channel,
+        room_channel=room_channel,
+        segments=len(running) + (before.segments if before else 0),
+        seconds=sum(each.end - each.start for each in running) + (before.seconds if before else 0),
+        stuck=max([each.stuck for each in running] + [before.stuck if before else 0]),
         calibration=calibration,
+        stops=_stops([each.level for each in sound.stops], before.stops if before else None),
+        longest_stop=max(sound.longest_stop, before.longest_stop if before else 0),
+        stopped_below=stopped_below,
+        accepted_shifts=before.accepted_shifts if before else {},
+        coverage=extended(before.coverage if before else Coverage(), (each.time for each in running)),
     )
 
 
-def describe(machine: str, references: References, segments: Sequence[Heard], summary: Summary) -> None:
-    """Add to the summary: `segments` are the latest batch of these references."""
-    summary.segments += len(segments)
-    summary.seconds += sum(each.end - each.start for each in segments)
-    summary.held_out[machine] = int(references.typical.sum())
-    far = remoteness(references) * (references.batches == references.batches.max())
-    for row in np.argsort(-far)[: np.count_nonzero(far > FAR)]:
-        cause = f"{far[row]:.0f} times the usual spread from the others"
-        summary.outliers.append(Finding(references.files[row], float(references.starts[row]), cause))
+def _stops(levels: list[float], before: Stops | None) -> Stops | None:
+    if not levels:
+        return before
+    stops = Stops(segments=len(levels), level=np.median(levels), loudest=np.quantile(levels, 0.98))
+    if before is None:
+        return stops
+    commoner = max(stops, before, key=lambda each: each.segments)
+    segments, loudest = stops.segments + before.segments, max(stops.loudest, before.loudest)
+    return Stops(segments=segments, level=commoner.level, loudest=loudest)
+
+
+def describe(machine: Machine, references: References, sound: Sorted, summary: Summary) -> None:
+    """Add to the summary: `sound` is the latest batch of these references."""
+    summary.segments += len(sound.running)
+    summary.seconds += sum(each.end - each.start for each in sound.running)
+    summary.stopped_seconds += sum(each.end - each.start for each in sound.stops)
+    summary.held_out[machine.name] = int(np.count_nonzero(references.typical & (references.regimes != STOP)))
+    summary.regimes += ways_of_running(machine, references)
+    summary.coverage[machine.name] = machine.coverage

@@ -1,16 +1,22 @@
 """Everything about a model but its arrays and networks: the JSON part of its file."""
 
+from datetime import date
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from offkey.arrays import Floats
 from offkey.audio.segments import resample
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Channel
+from offkey.features.filters import FILTER_SECONDS, Range, without
 from offkey.features.segment import Segment
+from offkey.features.views import Axis, axes
 from offkey.scoring.calibration import Calibration
+from offkey.scoring.shift import Shift
+from offkey.scoring.stops import StoppedBelow
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 384_000
 SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.5, 600.0  # seconds
@@ -23,12 +29,41 @@ class FrontEnd(BaseModel, frozen=True, allow_inf_nan=False):
     sample_rate: int = Field(ge=LOWEST_RATE, le=HIGHEST_RATE)
     seconds: float = Field(ge=SHORTEST_SEGMENT, le=LONGEST_SEGMENT)  # of a segment
     band: float = Field(gt=100)  # the highest frequency that views use
+    ignored: tuple[Range, ...] = ()  # filtered out before anything else
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        return axes(self.sample_rate, self.band)
+
+    @property
+    def heard_seconds(self) -> float:
+        """Of a whole segment, after any filter."""
+        return self.seconds - (FILTER_SECONDS if self.ignored else 0)
 
     def segment(self, stretch: Stretch) -> Segment:
-        return Segment(resample(stretch.samples, stretch.sample_rate, self.sample_rate), self.sample_rate, self.band)
+        return Segment(self.converted(stretch.samples, stretch.sample_rate), self.sample_rate, self.band)
+
+    def converted(self, samples: Floats, sample_rate: int) -> Floats:
+        samples = resample(samples, sample_rate, self.sample_rate)
+        return without(samples, self.sample_rate, self.ignored) if self.ignored else samples
 
     def is_too_short(self, stretch: Stretch) -> bool:
         return len(stretch.samples) < round(self.seconds * stretch.sample_rate) // 2
+
+
+class Stops(BaseModel, frozen=True, allow_inf_nan=False):
+    """What was heard of a machine while it stood still."""
+
+    segments: int = Field(ge=1)
+    level: float  # the usual one, in dB
+    loudest: float
+
+
+class Coverage(BaseModel, frozen=True):
+    """When a machine's running sound was recorded, by the recordings' own clock. Empty where they have no times."""
+
+    days: dict[date, int] = {}  # with the number of segments on each
+    hours: list[int] = []  # of the day, from 0 to 23
 
 
 class Machine(BaseModel, frozen=True, allow_inf_nan=False):
@@ -37,10 +72,13 @@ class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     segments: int = Field(ge=1)  # learned from, over all batches
     seconds: float = Field(ge=0)
     stuck: float = Field(ge=0, le=1)  # the most of a normal segment that stands still, as gated sound does
-    room_channel: int | None = Field(default=None, ge=0)
-    longest_stop: float = Field(default=0.0, ge=0)  # seconds between two runs in its normal sound; 0 if none was heard
-    folder_depth: int | None = None  # how many folders lay between its own and its training files, if always as many
     calibration: Calibration
+    room_channel: int | None = Field(default=None, ge=0)
+    stops: Stops | None = None
+    longest_stop: float = Field(default=0.0, ge=0)  # seconds, in its normal sound; 0 if none was heard
+    stopped_below: StoppedBelow = None
+    accepted_shifts: dict[int, Shift] = {}  # for each condition that an update added: its shift from the first training
+    coverage: Coverage = Coverage()
 
 
 class Manifest(BaseModel, frozen=True, allow_inf_nan=False):
@@ -51,6 +89,7 @@ class Manifest(BaseModel, frozen=True, allow_inf_nan=False):
     settings: dict[str, Any]
     fingerprint: list[float] = []  # of a user's own method
     seed: int
+    strict: bool = False  # whether no change is excused as a shift
     false_alarm_rate: float = Field(ge=LOWEST_FALSE_ALARM_RATE, le=HIGHEST_FALSE_ALARM_RATE)
     front_end: FrontEnd
     machines: list[Machine] = Field(min_length=1)

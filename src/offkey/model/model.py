@@ -3,32 +3,34 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import util
 from itertools import groupby
 from math import isclose
 from pathlib import Path
+from typing import Any
 
-from offkey.audio.signal import signal_health
+from offkey.arrays import Floats
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.machines import match_machines
 from offkey.datasets.reading import Stretch, Unreadable, read_stretches
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.features.segment import Segment
-from offkey.features.views import Views, spectrum
+from offkey.features.views import SegmentViews, Views
 from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import METHODS, configure
 from offkey.model import file
+from offkey.model.assessment import Assessor
 from offkey.model.batches import NumberedRows, is_worth_helpers, on_workers
-from offkey.model.manifest import Machine, Manifest
-from offkey.model.rows import Row, Scores, scaled, whole_file
+from offkey.model.manifest import FrontEnd, Machine, Manifest
+from offkey.model.migration import up_to_date
+from offkey.model.rows import Row, Scores, whole_file
 from offkey.model.summary import Summary
 from offkey.parallel import flat_map
 from offkey.scoring.detector import Detector
 from offkey.scoring.references import References
-from offkey.scoring.states import Extremes, judge, too_narrow
 
 
 class Model:
@@ -46,14 +48,19 @@ class Model:
         self.summary = summary  # of the training or update that made it; not kept in its file
         self.front_end = manifest.front_end
         self.detectors = {
-            machine.name: Detector(each, machine.calibration)
+            machine.name: Detector(each, machine.calibration, self.front_end.axes)
             for machine, each in zip(manifest.machines, references, strict=True)
         }
         self._networks = method.networks()
         self._numbers = {name: number for number, name in enumerate(self.detectors)}
-        self._extremes = [
-            Extremes.of(each, machine.stuck) for machine, each in zip(manifest.machines, references, strict=True)
-        ]
+        self._assessors = {
+            machine.name: Assessor(manifest, machine, self.detectors[machine.name], partial(self._describe, number))
+            for number, machine in enumerate(manifest.machines)
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        references = [detector.references for detector in self.detectors.values()]
+        return Model, (self.manifest, self.method, references, self.graphs, self.summary)
 
     def __repr__(self) -> str:
         return f"<Model: {self.manifest.method} ({self.manifest.recipe}) of {', '.join(self.machines)}>"
@@ -104,11 +111,13 @@ class Model:
         sample_rate: int | None = None,
         machine: str | None = None,
         channel: Channel | str | None = None,
+        stopped_below: float | str | None = None,
     ) -> "Model":
         """A new model, for which these recordings are normal too. A `machine` that this one lacks is added."""
         from offkey.model.updating import update
 
-        return update(self, find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel))
+        found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+        return update(self, found, stopped_below)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         references = [detector.references for detector in self.detectors.values()]
@@ -126,7 +135,13 @@ class Model:
     ) -> list[Recording]:
         """Each with its `machine` set to one of this model's."""
         found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
-        return match_machines(found, self.machines)
+        return match_machines(found, self.machines, training_files=self.training_files)
+
+    @cached_property
+    def training_files(self) -> dict[str, set[str]]:
+        """The files that each machine was first trained on."""
+        references = {name: detector.references for name, detector in self.detectors.items()}
+        return {name: set(each.files[each.batches == 0]) for name, each in references.items()}
 
     def stretches(self, recording: Recording) -> Iterator[Stretch | Unreadable]:
         machine = self.machine(str(recording.machine))
@@ -156,55 +171,48 @@ class Model:
         return ((index, self.whole_file([row for _, row in group])) for index, group in files)
 
     def whole_file(self, rows: Sequence[Row]) -> Row:
-        return whole_file(rows, self.machine(rows[0].machine).calibration.threshold, self.manifest.false_alarm_rate)
+        machine = self.machine(rows[0].machine)
+        return whole_file(rows, machine.calibration.threshold, self.manifest.false_alarm_rate, bool(machine.stops))
 
     def score_stretch(self, stretch: Stretch | Unreadable) -> Row:
         name = str(stretch.recording.machine)
         if isinstance(stretch, Unreadable):
             return Row(stretch.recording.file, name, None, None, None, None, "error", stretch.cause)
-        row = partial(Row, stretch.recording.file, name, stretch.start, stretch.end, time=stretch.time)
-        if self.front_end.is_too_short(stretch):
-            note = f"shorter than half a segment of {self.front_end.seconds:g} s"
-            return row(None, None, "too_short", _joined(note, stretch.note))
-        if stretch.sample_rate / 2 < self.front_end.band:
-            return row(None, None, "error", too_narrow(stretch.sample_rate / 2, self.front_end.band))
-        segment, detector = self.front_end.segment(stretch), self.detectors[name]
-        views = self.views(segment, name) | ({"spectrum": spectrum(segment)} if detector.needs_spectrum else {})
-        raw_score = detector.raw_score(views, segment.seconds / self.front_end.seconds)
-        score = scaled(raw_score, detector.calibration.threshold, self.manifest.false_alarm_rate)
-        health = signal_health(stretch.samples, stretch.sample_rate)
-        state, note = judge(segment, health, self._extremes[self._numbers[name]], flagged=score > 1)
-        if state == "error":
-            return row(None, None, state, note)
-        if stretch.channel_hint and state != "normal":
-            state, note = "sensor_fault", stretch.channel_hint
-        return row(score, raw_score, state, _joined(note, stretch.note))
+        return self._assessors[name].assess(stretch).row(stretch)
 
     def views(self, segment: Segment, machine: str) -> Views:
+        """Those that the method compares."""
         number = self._numbers.get(machine, 0)
-        return self.method.views(segment) | {
-            name: network.view(self.graphs[name], network.spectrogram(segment), number)
-            for name, network in self._networks.items()
-        }
+        return self.method.views(segment) | {name: self._method_view(number, segment, name) for name in self._networks}
+
+    def _describe(self, number: int, segment: Segment) -> SegmentViews:
+        return SegmentViews(segment, partial(self._method_view, number), self.front_end.heard_seconds)
+
+    def _method_view(self, number: int, segment: Segment, name: str) -> Floats:
+        if network := self._networks.get(name):
+            return network.view(self.graphs[name], network.spectrogram(segment), number)
+        return self.method.views(segment)[name]
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file. None of its content is run as Python."""
-    manifest, references, networks = file.read(Path(path))
-    if manifest.method not in METHODS:
-        raise OffkeyError(f"{path} needs the method {manifest.method!r}: call offkey.register for it before loading")
-    if networks and not util.find_spec("onnxruntime"):
+    stored = file.read(Path(path))
+    name = stored.manifest.method
+    if name not in METHODS:
+        raise OffkeyError(f"{path} needs the method {name!r}: call offkey.register for it before loading")
+    if stored.networks and not util.find_spec("onnxruntime"):
         raise OffkeyError(f"{path} holds a network, which needs ONNX Runtime: run pip install onnxruntime")
     try:
-        method = configure(manifest.method, manifest.recipe, manifest.settings)
-        model = Model(manifest, method, references, {name: Graph(networks[name]) for name in method.networks()})
-    except (OffkeyError, KeyError) as error:
+        method = configure(name, stored.manifest.recipe, stored.manifest.settings)
+        manifest, references = up_to_date(stored.manifest, stored.references, method)
+        model = Model(manifest, method, references, {each: Graph(stored.networks[each]) for each in method.networks()})
+    except (OffkeyError, LookupError) as error:
         raise OffkeyError(f"{path} is damaged: {error}") from error
-    then, now = manifest.fingerprint, method.fingerprint(**manifest.front_end.model_dump())
+    then, now = manifest.fingerprint, fingerprint(method, manifest.front_end)
     if len(then) != len(now) or not all(map(partial(isclose, rel_tol=1e-3, abs_tol=1e-9), then, now)):
-        raise OffkeyError(f"{path} was trained with another function than {manifest.method!r} is now: train it again")
+        raise OffkeyError(f"{path} was trained with another function than {name!r} is now: train it again")
     return model
 
 
-def _joined(*notes: str) -> str:
-    return "; ".join(filter(None, notes))
+def fingerprint(method: Method, front_end: FrontEnd) -> list[float]:
+    return method.fingerprint(front_end.sample_rate, front_end.seconds, front_end.band)

@@ -18,7 +18,7 @@ from offkey.model.manifest import FrontEnd
 from offkey.model.survey import Heard
 from offkey.parallel import flat_map, ordered_map
 from offkey.progress import progress_bar
-from offkey.scoring.calibration import hidden_from_networks
+from offkey.scoring.holding_out import hidden_from_networks
 from offkey.scoring.references import References
 
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from operator import attrgetter
+from statistics import fmean
 from typing import TYPE_CHECKING, Self, overload
 
 from offkey.scoring.shift import Shift
-from offkey.scoring.states import State
+from offkey.scoring.states import RUNNING, State
 from offkey.scoring.thresholds import Gamma, Tail, rate_for_each
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Row:
     start: float | None  # seconds into the file; None where it could not be read
     end: float | None
     score: float | None  # 0 is typical and 1 is the threshold; None without usable sound
-    raw_score: float | None  # the method's own
+    raw_score: float | None  # the method's own, of the sound as it was heard
     state: State
     note: str = ""
     time: datetime | None = None  # of `start`, where the recording's time is known
@@ -31,7 +32,7 @@ class Row:
     shift: Shift | None = None  # against the nearest learned sound, where one explains the change, however large
     drift: Shift | None = None  # against the first training: `shift`, plus any that an update has accepted since
     remainder: float | None = None  # the score of what `shift` leaves unexplained
-    talk: bool = False  # whether speech was found; only a segment that is not `normal` is searched
+    talk: bool = False  # whether speech was found; only a flagged segment is searched
 
 
 COLUMNS = ("file", "machine", "start", "end", "score", "raw_score", "state", "note", "time")
@@ -67,6 +68,8 @@ class Scores(Sequence[Row]):
 
         columns = COLUMNS if any(row.time for row in self) else COLUMNS[:-1]
         table = pandas.DataFrame(map(attrgetter(*columns), self._rows), columns=columns)
+        if len({row.time.tzinfo for row in self if row.time}) > 1:  # a column has one zone; a time without any is local
+            table["time"] = pandas.to_datetime([row.time and row.time.astimezone(UTC) for row in self])
         return table.astype(dict.fromkeys(["start", "end", "score", "raw_score"], float))
 
 
@@ -75,7 +78,7 @@ def scaled(raw_score: float, threshold: Tail | Gamma, rate: float) -> float:
     return (raw_score - threshold.typical) / (threshold.at(rate) - threshold.typical)
 
 
-def whole_file(rows: Sequence[Row], threshold: Tail | Gamma, rate: float) -> Row:
+def whole_file(rows: Sequence[Row], threshold: Tail | Gamma, rate: float, known_to_stop: bool) -> Row:
     """One row for a file's rows.
 
     Its score is its worst segment's, against the threshold that a normal file of this length passes at `rate`.
@@ -83,22 +86,54 @@ def whole_file(rows: Sequence[Row], threshold: Tail | Gamma, rate: float) -> Row
     """
     if len(rows) == 1:
         return rows[0]
-    running = [row for row in rows if row.state in ("normal", "anomalous")]
-    raw_scores = [row.raw_score for row in running or rows if row.raw_score is not None]
-    raw_score = score = None
-    if raw_scores and isinstance(threshold, Gamma):
-        score = scaled(raw_score := sum(raw_scores) / len(raw_scores), threshold, rate)
-    elif raw_scores:
-        score = scaled(raw_score := max(raw_scores), threshold, rate_for_each(rate, len(raw_scores)))
+    running = [row for row in rows if row.state in RUNNING]
+    score, raw_score = _file_scores(running or rows, threshold, rate)
     counts = Counter(row.state for row in rows)
-    counts["anomalous"] *= score is not None and score > 1
-    order: tuple[State, ...] = ("error", "anomalous", "sensor_fault", "stopped")
-    state: State = next((each for each in order if counts[each]), "normal")
-    notes = [next(row.note for row in rows if row.state == state)] if state != "normal" else []
+    state = _file_state(counts, flagged=score is not None and score > 1, known_to_stop=known_to_stop)
+    alike = [row for row in rows if row.state == state] or [replace(rows[0], note="")]
     if state == "anomalous":
-        worst = max(running, key=lambda row: row.score or 0)
-        notes = [f"worst at {worst.start:g} s", worst.note]
-    notes += [f"{each} in {counts[each]} of {len(rows)} segments" for each in order[2:] if 0 < counts[each] < len(rows)]
+        telling = max(alike, key=lambda row: row.score or 0)
+        notes = [f"worst at {telling.start:g} s", telling.note]
+    else:
+        by_shift = sorted(alike, key=lambda row: row.shift.size if row.shift else 0)
+        telling = by_shift[len(alike) // 2] if state == "shifted" else alike[0]
+        notes = [telling.note] if state != "normal" else []
+    partly: tuple[State, ...] = ("sensor_fault", "stopped", "shifted", "disturbed")
+    notes += [f"{each} in {counts[each]} of {len(rows)} segments" for each in partly if 0 < counts[each] < len(rows)]
     notes.append(rows[-1].note if rows[-1].state == "normal" else "")  # says so if the file is cut off
-    end = max(row.end or 0 for row in rows)
-    return replace(rows[0], end=end, score=score, raw_score=raw_score, state=state, note="; ".join(filter(None, notes)))
+    return replace(
+        telling,
+        start=rows[0].start,
+        end=max(row.end or 0 for row in rows),
+        score=score,
+        raw_score=raw_score,
+        state=state,
+        note="; ".join(filter(None, notes)),
+        time=rows[0].time,
+        talk=any(row.talk for row in rows),
+    )
+
+
+def _file_scores(rows: Sequence[Row], threshold: Tail | Gamma, rate: float) -> tuple[float | None, float | None]:
+    scores = [row.score for row in rows if row.score is not None]
+    raw_scores = [row.raw_score for row in rows if row.raw_score is not None]
+    if not scores:
+        return None, None
+    if isinstance(threshold, Gamma):
+        return fmean(scores), fmean(raw_scores)
+    return max(scores) / scaled(threshold.at(rate_for_each(rate, len(scores))), threshold, rate), max(raw_scores)
+
+
+def _file_state(counts: Counter[State], *, flagged: bool, known_to_stop: bool) -> State:
+    running = sum(counts[each] for each in RUNNING)
+    if counts["error"]:
+        return "error"
+    if flagged and counts["anomalous"]:
+        return "anomalous"
+    if counts["sensor_fault"]:
+        return "sensor_fault"
+    if counts["stopped"] and not (known_to_stop and running):
+        return "stopped"
+    if counts["shifted"] + counts["disturbed"] > running / 2:
+        return "shifted" if counts["shifted"] >= counts["disturbed"] else "disturbed"
+    return "normal"

@@ -1,13 +1,14 @@
 """The first pass over normal recordings: what each segment sounds like, and which are fit to learn from."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
 from offkey.arrays import Floats
-from offkey.audio.signal import HEAVY_CLIPPING, signal_health
+from offkey.datasets.labels import refuse_doubts
 from offkey.datasets.reading import Stretch, Unreadable, read_stretches
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
@@ -18,20 +19,25 @@ from offkey.model.manifest import FrontEnd
 from offkey.model.summary import Finding, Summary
 from offkey.parallel import flat_map
 from offkey.progress import progress_bar
+from offkey.scoring.flaws import Signal, plain_flaw
 from offkey.scoring.references import References
-from offkey.scoring.states import STUCK_SHARE, too_narrow
+from offkey.scoring.stops import course
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Heard:
     """One segment, without its samples."""
 
     recording: Recording
     start: float
     end: float
+    time: datetime | None
     views: Views
+    level: float  # in dB
+    course: Floats  # its level in ten steps
     bandwidth: float
     stuck: float
+    dead_input: str  # what it would be if it is not the machine's sound
     note: str
 
 
@@ -44,7 +50,9 @@ def normal_only(recordings: Sequence[Recording], skipped: Counter[str], splits: 
     skipped.update(filter(None, kinds))
     if all(kinds):
         raise OffkeyError(f"no normal sound to learn from: every recording is {' or '.join(skipped)} sound")
-    return [each for each, kind in zip(recordings, kinds, strict=True) if not kind]
+    kept = [each for each, kind in zip(recordings, kinds, strict=True) if not kind]
+    refuse_doubts(kept)
+    return kept
 
 
 def survey(
@@ -61,16 +69,25 @@ def survey(
             return stretch, stretch.cause
         if front_end.is_too_short(stretch):
             return stretch, f"shorter than half a segment of {front_end.seconds:g} s"
-        if stretch.channel_hint:
-            return stretch, stretch.channel_hint
-        health = signal_health(stretch.samples, stretch.sample_rate)
-        if health.silent or health.clipped > HEAVY_CLIPPING:
-            return stretch, "silent" if health.silent else f"{health.clipped:.0%} of its samples are clipped"
+        signal = Signal.of(stretch)
+        if flaw := plain_flaw(signal):
+            return stretch, flaw
         segment = front_end.segment(stretch)
         own = views(segment, stretch.recording)
         own |= hand_made(segment, (name for name in DESCRIPTORS if name not in own))
-        heard = min(bandwidth(segment.mean_power, segment.sample_rate), stretch.sample_rate / 2)
-        return stretch, Heard(stretch.recording, stretch.start, stretch.end, own, heard, health.stuck, stretch.note)
+        return stretch, Heard(
+            stretch.recording,
+            stretch.start,
+            stretch.end,
+            stretch.time,
+            own,
+            segment.level,
+            course(segment),
+            bandwidth=min(bandwidth(segment.mean_power, segment.sample_rate), stretch.sample_rate / 2),
+            stuck=signal.stuck,
+            dead_input=signal.dead_input(),
+            note=stretch.note,
+        )
 
     machines: dict[str, list[Heard]] = {str(each.machine): [] for each in recordings}
     stretches = (read_stretches(each, front_end.seconds, channel(each)) for each in recordings)
@@ -88,18 +105,6 @@ def survey(
             advance(previous is not recording)
             previous = recording
     return machines
-
-
-def usable(segments: Sequence[Heard], band: float, summary: Summary) -> Iterator[Heard]:
-    """Without the faults that show only beside the machine's other segments."""
-    usually_stuck = np.median([each.stuck for each in segments] or [0])
-    for each in segments:
-        if each.stuck > usually_stuck + STUCK_SHARE:
-            summary.left_out.append(Finding(each.recording.file, each.start, "the signal stands still or repeats"))
-        elif each.bandwidth < band:
-            summary.left_out.append(Finding(each.recording.file, each.start, too_narrow(each.bandwidth, band)))
-        else:
-            yield each
 
 
 def as_references(segments: Sequence[Heard], batch: int = 0, first_condition: int = 0) -> References:
@@ -121,4 +126,6 @@ def as_references(segments: Sequence[Heard], batch: int = 0, first_condition: in
         conditions=first_condition + np.unique([each.domain or "" for each in recordings], return_inverse=True)[1],
         typical=np.ones(len(segments), bool),
         seen=np.zeros(len(segments), bool),
+        days=np.array([each.time.toordinal() if each.time else 0 for each in segments]),
+        regimes=np.zeros(len(segments), int),
     )

@@ -1,18 +1,20 @@
 """From healthy recordings to a model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import metadata
+from itertools import compress
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
-from offkey.audio.segments import usual_length
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.machines import DEFAULT_MACHINE, name_machines
-from offkey.datasets.reading import open_recording
 from offkey.datasets.recording import Channel, Recording
-from offkey.errors import AudioError, OffkeyError, UsageError
+from offkey.errors import UsageError
 from offkey.features.bandwidth import USABLE_SHARE
+from offkey.features.filters import Range
 from offkey.features.segment import Segment
 from offkey.features.spectra import PAPER_RATE, frame_length
 from offkey.features.views import Views
@@ -20,19 +22,20 @@ from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import configure
 from offkey.model import manifest as limits
-from offkey.model.learning import calibrate, check_enough, describe, machine_record, select
+from offkey.model.learning import calibrate, check_enough, describe, machine_record, select, without_outliers
+from offkey.model.listening_range import from_headers, parse_range, real_bandwidth, restricted
 from offkey.model.manifest import FrontEnd, Manifest
-from offkey.model.model import Model
+from offkey.model.model import Model, fingerprint
 from offkey.model.network_training import check_pytorch, train_networks
-from offkey.model.summary import Summary, count
-from offkey.model.survey import Heard, as_references, normal_only, survey, usable
+from offkey.model.sorting import Sorted, checked_ruling, sort_out, usable
+from offkey.model.summary import Summary
+from offkey.model.survey import Heard, as_references, normal_only, survey
 from offkey.parallel import ordered_map
 from offkey.scoring.calibration import OWN_SCORE, Calibration
-from offkey.scoring.detector import Detector
 from offkey.scoring.references import References
+from offkey.scoring.stops import StoppedBelow
 from offkey.scoring.thresholds import Gamma
 
-HIGHEST_DEFAULT_RATE = 32_000
 FALSE_ALARM_RATES = {"tuned": 0.01, "paper": 0.1}
 
 
@@ -51,6 +54,11 @@ def train(
     false_alarm_rate: float | None = None,
     machine: str | None = None,
     channel: Channel | str | None = None,
+    strict: bool = False,
+    room_channel: int | None = None,
+    band: Range | str | None = None,
+    ignore: Sequence[Range | str] | Range | str = (),
+    stopped_below: float | str | None = None,
 ) -> Model:
     """Learn the normal sound in these files, folders, manifests or arrays. The model's `summary` says what was found.
 
@@ -60,11 +68,16 @@ def train(
     found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
     model_rate = model_rate or (sample_rate if all(each.samples is None for each in found) else None)
     _check_options(seed, device, segment, model_rate, false_alarm_rate)
+    ruled = checked_ruling(stopped_below)
+    kept_band = None if band is None else parse_range(band, "--band")
+    ignored = [parse_range(each, "--ignore") for each in _ranges(ignore)]
     if chosen.networks():
         check_pytorch(method, device)
     summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
-    front_end = _front_end(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
+    recordings = with_room_channel(recordings, room_channel)
+    front_end = from_headers(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
+    front_end = restricted(front_end, kept_band, ignored)
     folders = {each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE}
     if len(folders) > 1:
         summary.notes.append(f"These {len(folders)} folders count as one machine. If each is its own, add --by-folder.")
@@ -72,38 +85,41 @@ def train(
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 
     front_end, heard, compared = _listen(recordings, front_end, chosen, summary)
-    pools = {name: as_references(segments) for name, segments in heard.items()}
-    learned = dict(heard)
-    if recipe == "tuned":  # a paper's network learns from every segment, and ours from those that are kept
-        for name, pool in pools.items():
-            kept, rows = select(pool, front_end, summary)
-            check_enough(name, len(kept), summary)
-            pools[name], learned[name] = kept, [heard[name][row] for row in rows]
+    sounds: dict[str, Sorted] = {}
+    pools: dict[str, References] = {}
+    learned: dict[str, list[Heard]] = {}  # the segment of each reference
+    for name, segments in heard.items():
+        if recipe == "tuned":
+            sounds[name], pools[name], learned[name] = _choose(name, segments, front_end, ruled, summary)
+        else:  # a paper's network learns from every segment
+            sounds[name], pools[name], learned[name] = Sorted(segments, []), as_references(segments), segments
     graphs: dict[str, Graph] = {}
     if chosen.networks():
         graphs, pools = train_networks(chosen, front_end, learned, pools, recipe == "tuned", seed, device)
 
-    def detector(pool: References) -> Detector:
+    def calibrated(pool: References) -> tuple[References, Calibration]:
         if recipe == "tuned":
-            return Detector(pool, calibrate(chosen, pool, compared | set(graphs)))
-        threshold = Gamma.fit(pool.views[OWN_SCORE][:, 0])
-        return Detector(select(pool, front_end, Summary(1))[0], Calibration(threshold=threshold))
+            return pool, calibrate(chosen, pool, front_end, compared | set(graphs))
+        return select(pool, front_end, Summary(1))[0], Calibration(threshold=Gamma.fit(pool.views[OWN_SCORE][:, 0]))
 
-    detectors = dict(zip(pools, ordered_map(detector, pools.values()), strict=True))
-    for name, each in detectors.items():
-        describe(name, each.references, heard[name], summary)
+    machines, references = [], []
+    for name, (own, calibration) in zip(pools, ordered_map(calibrated, pools.values()), strict=True):
+        machines.append(machine_record(name, sounds[name], calibration, ruled))
+        references.append(own)
+        describe(machines[-1], own, sounds[name], summary)
     manifest = Manifest(
         offkey_version=metadata.version("offkey"),
         method=method,
         recipe=recipe,
         settings=chosen.model_dump(),
-        fingerprint=chosen.fingerprint(**front_end.model_dump()),
+        fingerprint=fingerprint(chosen, front_end),
         seed=seed,
+        strict=strict,
         false_alarm_rate=summary.false_alarm_rate,
         front_end=front_end,
-        machines=[machine_record(name, heard[name], each.calibration) for name, each in detectors.items()],
+        machines=machines,
     )
-    return Model(manifest, chosen, [each.references for each in detectors.values()], graphs, summary)
+    return Model(manifest, chosen, references, graphs, summary)
 
 
 def _check_options(seed: int, device: str, segment: float | None, sample_rate: int | None, rate: float | None) -> None:
@@ -119,37 +135,18 @@ def _check_options(seed: int, device: str, segment: float | None, sample_rate: i
             raise UsageError(f"{name} must be from {low:.10g} to {high:.10g}, not {value:.10g}")
 
 
-def _front_end(
-    recordings: Sequence[Recording], seconds: float | None, sample_rate: int | None, summary: Summary
-) -> FrontEnd:
-    """From the files' headers, so its band may still be too wide."""
+def _ranges(given: Any) -> list[Range | str]:
+    """One range may be given alone."""
+    is_one = isinstance(given, str) or any(isinstance(each, Real) for each in given)
+    return [given] if is_one else list(given)
 
-    def header(recording: Recording) -> tuple[int, float, str] | str:
-        try:
-            with open_recording(recording) as decoder:
-                end = min(decoder.seconds or np.inf, recording.end or np.inf)
-                return decoder.sample_rate, end - recording.start, recording.file
-        except AudioError as error:
-            return f"{recording.file}: {error}"
 
-    outcomes = [header(each) for each in recordings]
-    if not (headers := [each for each in outcomes if not isinstance(each, str)]):
-        raise OffkeyError(f"no recording could be read; {outcomes[0]}")
-    seconds = seconds or max(usual_length([length for _, length, _ in headers]), limits.SHORTEST_SEGMENT)
-    rates = [rate for rate, length, _ in headers if length >= seconds / 2] or [headers[0][0]]
-    lowest = min(rates)
-    example = next(file for rate, _, file in headers if rate == lowest)
-    if lowest < limits.LOWEST_RATE:
-        raise OffkeyError(
-            f"{example} has a sample rate of {lowest} Hz; the lowest for training is {limits.LOWEST_RATE} Hz"
-        )
-    if lowest < min(max(rates), sample_rate or HIGHEST_DEFAULT_RATE):
-        summary.notes.append(
-            f"A sample rate of {lowest} Hz in {count(rates.count(lowest), 'recording')}, such as {example}, keeps the "
-            f"model from hearing above {USABLE_SHARE * lowest / 2:.0f} Hz. The others would let it hear higher."
-        )
-    sample_rate = sample_rate or min(lowest, HIGHEST_DEFAULT_RATE)
-    return FrontEnd(sample_rate=sample_rate, seconds=seconds, band=USABLE_SHARE * min(sample_rate, lowest) / 2)
+def with_room_channel(recordings: list[Recording], room_channel: int | None) -> list[Recording]:
+    if room_channel is None:
+        return recordings
+    if room_channel < 0 or any((each.channel or 0) == room_channel for each in recordings):
+        raise UsageError(f"the room's channel must be a number from 0 that is not the machine's, not {room_channel}")
+    return [replace(each, room_channel=room_channel) for each in recordings]
 
 
 def _listen(
@@ -163,19 +160,29 @@ def _listen(
         return own
 
     heard = survey(recordings, front_end, views, lambda _: 0, summary)
-    # A few narrow recordings are left out; more narrow the model.
-    reaches = [
-        np.quantile([each.bandwidth for each in segments], 0.1, method="lower")
-        for segments in heard.values()
-        if segments
-    ]
-    if min(reaches, default=np.inf) * 0.95 < front_end.band:
-        front_end = front_end.model_copy(update={"band": round(USABLE_SHARE * float(min(reaches)))})
+    if (reach := real_bandwidth(heard)) * 0.95 < front_end.band:
+        front_end = front_end.model_copy(update={"band": round(USABLE_SHARE * reach)})
         summary.notes.append(
-            f"The sound reaches only {min(reaches):.0f} Hz, so the model listens up to {front_end.band:.0f} Hz."
+            f"The sound reaches only {reach:.0f} Hz, so the model listens up to {front_end.band:.0f} Hz."
         )
         heard = survey(recordings, front_end, views, lambda _: 0, Summary(1))
     for name, segments in heard.items():
-        heard[name] = list(usable(segments, front_end.band, summary))
+        heard[name] = usable(segments, front_end.band, summary)
         check_enough(name, len(heard[name]), summary)
     return front_end, heard, compared
+
+
+def _choose(
+    machine: str, segments: list[Heard], front_end: FrontEnd, stopped_below: StoppedBelow, summary: Summary
+) -> tuple[Sorted, References, list[Heard]]:
+    """What the machine learns from, the references that it keeps of that, and the segment of each."""
+    sound = sort_out(segments, stopped_below, summary)
+    check_enough(machine, len(sound.running), summary, len(sound.stops))
+    pool, rows = select(as_references(sound.running), front_end, summary)
+    check_enough(machine, len(pool), summary)
+    chosen = [sound.running[row] for row in rows]
+    declared = np.array([bool(each.recording.domain) for each in chosen])
+    pool, kept = without_outliers(pool, front_end, declared, summary)
+    outliers = set(compress(chosen, ~kept))
+    running = [each for each in sound.running if each not in outliers]
+    return replace(sound, running=running), pool, list(compress(chosen, kept))

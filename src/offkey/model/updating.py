@@ -1,23 +1,34 @@
 """Teaching a model more normal sound. No network is trained again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
+import numpy as np
+
+from offkey.arrays import Integers
 from offkey.datasets.machines import match_machines
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.methods.base import Classifier
-from offkey.model.learning import calibrate, check_enough, describe, machine_record, select
+from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select
+from offkey.model.manifest import Machine
 from offkey.model.model import Model
+from offkey.model.sorting import checked_ruling, sort_out, usable
 from offkey.model.summary import Summary
-from offkey.model.survey import as_references, normal_only, survey, usable
+from offkey.model.survey import Heard, as_references, normal_only, survey
+
+_SAMPLED = 15  # segments of a new condition show whether it is a shift
 
 
-def update(model: Model, found: Sequence[Recording]) -> Model:
+def update(model: Model, found: Sequence[Recording], stopped_below: float | str | None = None) -> Model:
     manifest, front_end = model.manifest, model.front_end
     if manifest.recipe == "paper":
         raise OffkeyError("a model of the paper recipe cannot be updated: train it again, or use the tuned recipe")
+    ruled = checked_ruling(stopped_below)
     summary = Summary(manifest.false_alarm_rate)
-    recordings = match_machines(normal_only(found, summary.skipped, ["supplemental"]), model.machines, allow_new=True)
+    normal = normal_only(found, summary.skipped, ["supplemental"])
+    recordings = match_machines(normal, model.machines, allow_new=True, training_files=model.training_files)
     machines = {each.name: each for each in manifest.machines}
     if isinstance(model.method, Classifier) and any(each.machine not in machines for each in recordings):
         raise OffkeyError(f"{manifest.method} has an output for each machine: train it again to add one")
@@ -27,19 +38,44 @@ def update(model: Model, found: Sequence[Recording]) -> Model:
 
     heard = survey(recordings, front_end, lambda segment, of: model.views(segment, str(of.machine)), channel, summary)
     references = {name: detector.references for name, detector in model.detectors.items()}
+    compared = next(iter(manifest.machines[0].calibration.scales), {})
     for name, everything in heard.items():
-        segments = list(usable(everything, front_end.band, summary))
-        if old := references.get(name):
-            if not segments:
-                raise OffkeyError(f"no usable sound for {name!r}; {(summary.unreadable + summary.left_out)[0]}")
-            pool = old.followed_by(as_references(segments, old.batches.max() + 1, old.conditions.max() + 1))
+        before, old = machines.get(name), references.get(name)
+        ruling = before.stopped_below if before and ruled is None else ruled
+        sound = sort_out(usable(everything, front_end.band, summary), ruling, summary, known=old)
+        if old is None:
+            check_enough(name, len(sound.running), summary, len(sound.stops))
+            pool = as_references(sound.running)
+        elif sound.running:
+            pool = old.followed_by(as_references(sound.running, old.batches.max() + 1, old.conditions.max() + 1))
+        elif sound.stops:
+            pool = old
         else:
-            check_enough(name, len(segments), summary)
-            pool = as_references(segments)
-        references[name], _ = select(pool, front_end, summary)
-        check_enough(name, len(references[name]), summary)
-        calibration = calibrate(model.method, references[name], manifest.machines[0].calibration.scales)
-        describe(name, references[name], segments, summary)
-        machines[name] = machine_record(name, segments, calibration, before=machines.get(name))
+            raise OffkeyError(f"no usable sound for {name!r}; {(summary.unreadable + summary.left_out)[0]}")
+        if before and old and sound.running:
+            before = _with_accepted_shifts(model, before, sound.running, pool.conditions[len(old) :])
+        pool, _ = select(pool, front_end, summary)
+        check_enough(name, len(pool), summary)
+        references[name], _ = regrouped(pool, front_end, vouched_for=np.ones(len(pool), bool))
+        calibration = calibrate(model.method, references[name], front_end, compared)
+        machines[name] = machine_record(name, sound, calibration, ruling, before)
+        describe(machines[name], references[name], sound, summary)
     updated = manifest.model_copy(update={"machines": list(machines.values())})
     return Model(updated, model.method, list(references.values()), model.graphs, summary)
+
+
+def _with_accepted_shifts(model: Model, machine: Machine, segments: Sequence[Heard], conditions: Integers) -> Machine:
+    """Where a new condition is a shift of known sound, remember how far from the first training it lies.
+
+    Otherwise a slow drift could be accepted step by step without ever counting as large.
+    """
+    accepted = dict(machine.accepted_shifts)
+    for condition in np.unique(conditions).tolist():
+        own = list(compress(segments, conditions == condition))
+        sample = own[:: -(-len(own) // _SAMPLED)]
+        excerpts = (replace(each.recording, start=each.start, end=each.end) for each in sample)
+        rows = [model.score_stretch(next(model.stretches(each))) for each in excerpts]
+        drifts = [row.drift for row in rows if row.drift and row.state != "anomalous"]
+        if len(drifts) > len(rows) / 2:
+            accepted[condition] = sorted(drifts, key=lambda drift: drift.size)[len(drifts) // 2]
+    return machine.model_copy(update={"accepted_shifts": accepted})

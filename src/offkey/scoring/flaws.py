@@ -1,14 +1,109 @@
 """Can this sound be used? Training, scoring and the monitor all ask here."""
 
-from offkey.audio.signal import HEAVY_CLIPPING, signal_health
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy import fft
+
+from offkey.arrays import Floats
+from offkey.audio.signal import HEAVY_CLIPPING, SignalHealth, signal_health
 from offkey.datasets.reading import Stretch, Unreadable
+from offkey.features.gaps import find_gaps
+from offkey.features.spectra import decibels, hann
+
+HISS = "only a converter's flat hiss: check the microphone and its cable"
+HUM = "only mains hum: check the microphone and its cable"
+
+_STUCK_SHARE = 0.15  # of a segment, beyond what the machine's normal segments have
+_FLAT_DB = 3.5  # the most that a converter's noise differs between octaves; a room's sound falls far more
+_FLAT_FROM_HZ, _FLAT_UNDER_HUM_FROM_HZ = 100.0, 500.0
+_MAINS_HZ = (50, 60)
+_HUM_SHARE, _ODD_HUM_SHARE = 0.8, 0.2  # of the power. A stalled motor hums at even multiples of the mains
+_EMPTY_DB = 85.0  # below the hum
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """What the samples of a stretch say of the microphone and the recorder."""
+
+    stretch: Stretch
+    health: SignalHealth
+    gaps: Floats  # (gaps, 2) in seconds
+
+    @classmethod
+    def of(cls, stretch: Stretch) -> Self:
+        health = signal_health(stretch.samples, stretch.sample_rate)
+        return cls(stretch, health, find_gaps(stretch.samples, stretch.sample_rate, health.rms))
+
+    @property
+    def seconds(self) -> float:
+        return len(self.stretch.samples) / self.stretch.sample_rate
+
+    @property
+    def stuck(self) -> float:
+        """The share of the time in which it stands still or repeats itself."""
+        return max(self.health.stuck, float(np.diff(self.gaps).sum()) / self.seconds)
+
+    @property
+    def silence(self) -> str:
+        return "no signal: check the microphone and its cable" if self.health.silent else ""
+
+    @property
+    def clipping(self) -> str:
+        return f"{self.health.clipped:.0%} of the samples are clipped" if self.health.clipped > HEAVY_CLIPPING else ""
+
+    def dead_input(self) -> str:
+        """`HISS` or `HUM` if that is all there is. It is a flaw only where the machine should sound otherwise."""
+        samples = self.stretch.samples[: self.stretch.sample_rate]
+        power = np.abs(fft.rfft((samples - samples.mean()) * hann(len(samples)))) ** 2
+        hertz = fft.rfftfreq(len(samples), 1 / self.stretch.sample_rate)
+        floors = _octave_floors(power, hertz, _FLAT_UNDER_HUM_FROM_HZ)
+        if _is_hum(power, hertz):  # with no room behind it
+            return HUM if np.ptp(floors) < _FLAT_DB or floors.max() < decibels(power).max() - _EMPTY_DB else ""
+        if np.ptp(floors) >= _FLAT_DB:
+            return ""
+        is_toneless = power[hertz > _FLAT_FROM_HZ].mean() < 2 * np.median(power[hertz > _FLAT_FROM_HZ])
+        return HISS if is_toneless and np.ptp(_octave_floors(power, hertz, _FLAT_FROM_HZ)) < _FLAT_DB else ""
 
 
 def unfit_to_learn(stretch: Stretch | Unreadable) -> str:
     """Why nothing should be learned from this sound, or else nothing."""
-    if isinstance(stretch, Unreadable):
-        return stretch.cause
-    health = signal_health(stretch.samples, stretch.sample_rate)
-    if stretch.channel_hint or health.silent:
-        return stretch.channel_hint or "no signal: check the microphone and its cable"
-    return f"{health.clipped:.0%} of the samples are clipped: lower the gain" if health.clipped > HEAVY_CLIPPING else ""
+    return stretch.cause if isinstance(stretch, Unreadable) else plain_flaw(Signal.of(stretch))
+
+
+def plain_flaw(signal: Signal) -> str:
+    """A flaw that shows without knowing the machine."""
+    return signal.stretch.channel_hint or signal.silence or (signal.clipping and f"{signal.clipping}: lower the gain")
+
+
+def interruption(stuck: float, usually_stuck: float) -> str:
+    """Of a signal that is `stuck` for this share of the time. Gated sound always is, and gets more room."""
+    if stuck <= (usually_stuck + _STUCK_SHARE if usually_stuck else 0):
+        return ""
+    share = f"{stuck:.0%}" if stuck >= 0.01 else "under 1%"
+    return f"the signal is lost, stands still or repeats itself for {share} of the time"
+
+
+def too_narrow(heard: float, band: float) -> str:
+    return f"too little bandwidth: this sound reaches {heard:.0f} Hz, and the model listens up to {band:.0f} Hz"
+
+
+def _is_hum(power: Floats, hertz: Floats) -> bool:
+    if hertz[power.argmax()] > 6 * max(_MAINS_HZ):
+        return False
+    for mains in _MAINS_HZ:
+        multiple = np.round(hertz / mains)
+        on_a_line = (multiple > 0) & (np.abs(hertz - multiple * mains) <= 2 * hertz[1] + 0.003 * hertz)
+        odd = on_a_line & (multiple % 2 == 1)
+        if power[on_a_line].sum() > _HUM_SHARE * power.sum() and power[odd].sum() > _ODD_HUM_SHARE * power.sum():
+            return True
+    return False
+
+
+def _octave_floors(power: Floats, hertz: Floats, lowest: float) -> Floats:
+    """In dB, the level between any tones in each octave, up to where converters roll off."""
+    top = 0.8 * hertz[-1]
+    octaves = max(2, round(np.log2(top / lowest)))
+    edges = np.searchsorted(hertz, np.geomspace(min(lowest, top / 4), top, octaves + 1))
+    return decibels(np.array([np.median(part) for part in np.split(power, edges)[1:-1]]))

@@ -9,6 +9,8 @@ from offkey.arrays import Flags, Floats, Integers
 from offkey.features.views import Views
 
 MAX_REFERENCES = 1024  # for each machine
+STOP = -1  # in place of a regime. Only models of format 1 hold such references
+
 _RARE_SHARE = 0.25  # of the references, once there are too many
 
 
@@ -23,6 +25,8 @@ class References:
     conditions: Integers  # each domain of each batch is one
     typical: Flags  # false for those that thinning kept for being rare: they are no fair sample
     seen: Flags  # whether a network trained on it
+    days: Integers  # of its recording, as `date.toordinal` counts; 0 where that is unknown
+    regimes: Integers  # its way of running, counted from the commonest, or `STOP`
 
     def __len__(self) -> int:
         return len(self.starts)

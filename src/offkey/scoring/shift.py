@@ -9,6 +9,7 @@ MAX_TONE_DB = 7.0
 MAX_SPEED_PERCENT = 6.0
 
 _WORTH_NAMING = 0.1  # of a bound
+_NEGLIGIBLE = 0.08  # of each bound: about half a decibel, and half a percent
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,15 +17,23 @@ class Shift:
     gain_db: float = 0.0  # above 0 is louder
     tone_db: float = 0.0  # the most that a smooth change of tone moves any band, beyond the gain; above 0 is brighter
     speed_percent: float = 0.0  # above 0 is faster
+    moved: bool = False  # whether the microphone has moved
 
     @property
     def size(self) -> float:
         """The largest part against its bound: 0 is no shift, and above 1 is too much to excuse."""
         return max(self._shares())
 
+    @property
+    def is_negligible(self) -> bool:
+        return self.size < _NEGLIGIBLE and not self.moved
+
     def __add__(self, other: Self) -> Self:
         return type(self)(
-            self.gain_db + other.gain_db, self.tone_db + other.tone_db, self.speed_percent + other.speed_percent
+            self.gain_db + other.gain_db,
+            self.tone_db + other.tone_db,
+            self.speed_percent + other.speed_percent,
+            self.moved or other.moved,
         )
 
     def __str__(self) -> str:
@@ -34,8 +43,10 @@ class Shift:
             f"{_rounded(self.tone_db)} dB {'brighter' if self.tone_db > 0 else 'duller'} in tone",
             f"{_rounded(self.speed_percent)}% {'faster' if self.speed_percent > 0 else 'slower'}",
         )
-        least = min(max(_WORTH_NAMING, self.size / 4), self.size)
-        return " and ".join(part for part, share in zip(parts, self._shares(), strict=True) if share >= least)
+        least = max(_WORTH_NAMING, self.size / 4)
+        least = least if self.moved else min(least, self.size)
+        named = [part for part, share in zip(parts, self._shares(), strict=True) if share >= least]
+        return " and ".join(["from another microphone position"] * self.moved + named)
 
     def _shares(self) -> tuple[float, float, float]:
         return (

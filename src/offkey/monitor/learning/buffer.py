@@ -13,7 +13,7 @@ from offkey.datasets.recording import Recording
 from offkey.features.talk import has_talk
 from offkey.files import replacing
 from offkey.monitor.history.clips import ROOM_CHANNEL, as_recording, channels_of
-from offkey.scoring.states import STOPPED_DB
+from offkey.scoring.stops import STOPPED_DB
 
 SLOTS = 180  # in the time of learning, however long that is
 

@@ -27,7 +27,8 @@ from offkey.monitor.sources.pieces import Piece, level_of
 from offkey.monitor.status import Progress, Status
 from offkey.pictures.pages import readable
 from offkey.scoring.flaws import unfit_to_learn
-from offkey.scoring.states import RUNNING, STOPPED_DB, State
+from offkey.scoring.states import RUNNING, State
+from offkey.scoring.stops import STOPPED_DB
 
 _FIRST_TRIAL = 1 / 8  # of `learn_for`; each later trial comes after twice as much sound
 _TRAINING = threading.Lock()  # one at a time, so that the other machines are still scored

@@ -1,0 +1,195 @@
+"""From one segment to its score and state: first the sensor, then a stop, then the room, then a shift."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from offkey.arrays import Flags
+from offkey.datasets.reading import Stretch
+from offkey.features.edits import Excerpt
+from offkey.features.gaps import frames_between
+from offkey.features.segment import Segment
+from offkey.features.talk import talk_frames
+from offkey.features.views import SegmentViews, repeated_peaks
+from offkey.model.manifest import Machine, Manifest
+from offkey.model.rows import Row, scaled
+from offkey.scoring import flaws
+from offkey.scoring.bounds import Bounds
+from offkey.scoring.detector import Detector
+from offkey.scoring.excuses import best_excuse
+from offkey.scoring.flaws import Signal
+from offkey.scoring.shift import Shift
+from offkey.scoring.states import State
+from offkey.scoring.stops import FAR_BELOW_DB, running_frames
+
+# Above this score a shift is fitted even to a normal segment, so that scores rank alike on both sides of the threshold.
+_WORTH_A_FIT = 0.55
+_SHIFT_WEIGHT = 0.3  # how much of a score the shift itself makes up. It ranks a fault that is mostly loudness
+_SHIFT_BY_CHANCE = 0.25  # of the bounds: leaving out part of the sound can move its level this much
+_LEAST_LEFT = 0.2  # of a segment: less sound is not scored
+_FEWEST_FRAMES = 6
+_UNREADABLY_CLIPPED = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """The fields of a `Row` that depend on the sound."""
+
+    score: float | None
+    raw_score: float | None
+    state: State
+    note: str = ""
+    shift: Shift | None = None
+    drift: Shift | None = None
+    remainder: float | None = None
+    talk: bool = False
+
+    def row(self, stretch: Stretch) -> Row:
+        recording, note = stretch.recording, "; ".join(filter(None, [self.note, stretch.note]))
+        place = recording.file, str(recording.machine), stretch.start, stretch.end
+        details = self.shift, self.drift, self.remainder, self.talk
+        return Row(*place, self.score, self.raw_score, self.state, note, stretch.time, *details)
+
+
+class Assessor:
+    """For one machine. `describe` gives a segment's views."""
+
+    def __init__(
+        self, manifest: Manifest, machine: Machine, detector: Detector, describe: Callable[[Segment], SegmentViews]
+    ) -> None:
+        self._manifest, self._machine, self._detector, self._describe = manifest, machine, detector, describe
+        self._bounds = Bounds.of(detector.references, machine.stops.loudest if machine.stops else None)
+        self._makes_allowances = bool(machine.calibration.standards)  # a paper's recipe makes none
+
+    def assess(self, stretch: Stretch) -> Assessment:
+        front_end = self._manifest.front_end
+        if front_end.is_too_short(stretch):
+            return Assessment(None, None, "too_short", f"shorter than half a segment of {front_end.seconds:g} s")
+        if stretch.sample_rate / 2 < front_end.band:
+            return self._too_narrow(stretch.sample_rate / 2)
+        views = self._describe(front_end.segment(stretch))
+        found = self._assess(views, Signal.of(stretch))
+        if stretch.channel_hint and found.state not in ("normal", "error"):
+            return replace(found, state="sensor_fault", note=stretch.channel_hint)
+        return found
+
+    def _assess(self, views: SegmentViews, signal: Signal) -> Assessment:
+        heard, segment = self._as_heard(views), views.segment
+        flagged = heard.state == "anomalous"
+        if signal.silence:
+            return replace(heard, state="sensor_fault", note=signal.silence)
+        if interruption := flaws.interruption(signal.stuck, self._machine.stuck):
+            return self._between_gaps(views, signal, replace(heard, state="sensor_fault", note=interruption))
+        if signal.clipping:
+            if flagged and signal.health.clipped < _UNREADABLY_CLIPPED and self._bounds.is_loud_and_new(segment):
+                return replace(heard, note=f"a new loud sound: {signal.clipping}")
+            return replace(heard, state="sensor_fault", note=flaws.plain_flaw(signal))
+        if flagged and (dead_input := self._dead_input(segment, signal)):
+            return replace(heard, state="sensor_fault", note=dead_input)
+        if self._is_stopped(segment, flagged):
+            return self._stopped(heard, segment)
+        if cut_off := self._bounds.cut_off_at(segment):
+            return self._too_narrow(cut_off)
+        return self._running(views, heard) if self._makes_allowances else heard
+
+    def _as_heard(self, views: SegmentViews) -> Assessment:
+        match = self._detector.as_heard(views)
+        score = scaled(match.raw_score, self._machine.calibration.threshold, self._manifest.false_alarm_rate)
+        state: State = "anomalous" if score > 1 else "normal"
+        return Assessment(score, match.raw_score, state, drift=self._machine.accepted_shifts.get(match.condition))
+
+    def _too_narrow(self, heard: float) -> Assessment:
+        cause = flaws.too_narrow(heard, self._manifest.front_end.band)
+        return Assessment(None, None, "error", f"{cause}; train a model on this recorder's sound")
+
+    def _dead_input(self, segment: Segment, signal: Signal) -> str:
+        """A leak hisses too, but only near the running level can it be told from a dead input."""
+        if self._ruled_stopped(segment) or not self._bounds.lacks_most(segment):
+            return ""
+        cause = signal.dead_input()
+        return "" if cause == flaws.HISS and segment.level > self._bounds.quietest - FAR_BELOW_DB else cause
+
+    def _between_gaps(self, views: SegmentViews, signal: Signal, interrupted: Assessment) -> Assessment:
+        """A fault in the sound that did arrive outranks the loss."""
+        if not self._makes_allowances or not len(signal.gaps):
+            return interrupted
+        rest = _excerpt(views, frames_between(signal.gaps, views.segment, signal.seconds))
+        if rest is None or signal.clipping or self._bounds.is_stopped(rest.segment):
+            return interrupted
+        found = self._running(rest, self._as_heard(rest))
+        if found.state == "anomalous":
+            return replace(found, note="; ".join(filter(None, [found.note, interrupted.note])))
+        return replace(interrupted, score=found.score, raw_score=found.raw_score, talk=found.talk)
+
+    def _ruled_stopped(self, segment: Segment) -> bool:
+        ruling = self._machine.stopped_below
+        return isinstance(ruling, float) and segment.level < ruling
+
+    def _is_stopped(self, segment: Segment, flagged: bool) -> bool:
+        if self._machine.stopped_below is not None:
+            return self._ruled_stopped(segment)
+        return (flagged or segment.level < self._bounds.quietest) and self._bounds.is_stopped(segment)
+
+    def _stopped(self, heard: Assessment, segment: Segment, note: str = "") -> Assessment:
+        """A stop of a machine that is known to stop is as typical as its running."""
+        note = note or f"{self._bounds.quietest - segment.level:.0f} dB quieter than the machine is when it runs"
+        return Assessment(
+            0.0 if self._machine.stops else heard.score, heard.raw_score, "stopped", note, talk=heard.talk
+        )
+
+    def _running(self, views: SegmentViews, heard: Assessment) -> Assessment:
+        """Leave out talk and any part in which the machine stands still, and assess the rest."""
+        if heard.state == "normal":
+            return self._allowing_for_shifts(views, heard)
+        rest, causes, talk = views, [], talk_frames(views.segment)
+        if talk is not None and (quiet := _excerpt(views, ~talk)) is not None:
+            rest, causes = self._without_stray_syllables(quiet), ["somebody is talking"]
+        heard = replace(heard, talk=talk is not None)
+        if causes and self._is_stopped(rest.segment, flagged=True):
+            return self._stopped(heard, rest.segment)
+        part = ""
+        running = running_frames(rest.segment, self._bounds.usual_frame, known_to_stop=bool(self._machine.stops))
+        if running is not None and self._machine.stopped_below != "never":
+            part = "the machine starts or stops"
+            if (steady := _excerpt(rest, running)) is None:
+                return self._stopped(heard, rest.segment, part)
+            rest = steady
+        found = self._allowing_for_shifts(rest, heard if rest is views else self._as_heard(rest))
+        if causes and found.shift and found.shift.size < _SHIFT_BY_CHANCE:
+            found = replace(found, state="normal", note="", shift=None, drift=heard.drift, remainder=None)
+        state: State = "disturbed" if causes and found.state == "normal" else found.state
+        note = "; ".join(filter(None, [found.note, *causes, part]))
+        return replace(found, raw_score=heard.raw_score, state=state, note=note, talk=heard.talk)
+
+    def _without_stray_syllables(self, views: SegmentViews) -> SegmentViews:
+        """One missed consonant is enough to raise `peaks`, where a fault's knocks come again and again."""
+        before = self._detector.as_heard(views).raw_score
+        if "peaks" not in views:
+            return views
+        trimmed = views.of(views.segment, views | {"peaks": repeated_peaks(views.segment)})
+        return trimmed if self._detector.as_heard(trimmed).raw_score < before else views
+
+    def _allowing_for_shifts(self, views: SegmentViews, heard: Assessment) -> Assessment:
+        assert heard.score is not None
+        if self._manifest.strict or heard.score < _WORTH_A_FIT:
+            return heard
+        flagged = heard.score > 1
+        excuse = best_excuse(self._detector, views, self._manifest.false_alarm_rate, flagged=flagged)
+        shift, remainder = excuse.shift, excuse.remainder
+        blend = (1 - _SHIFT_WEIGHT) * remainder + _SHIFT_WEIGHT * min(heard.score, 1)
+        found = replace(heard, score=min(heard.score, max(remainder, blend)))
+        if not flagged or remainder > 1:
+            return found
+        accepted = self._machine.accepted_shifts.get(excuse.condition)
+        if shift.is_negligible:
+            return replace(found, state="normal", drift=accepted)
+        found = replace(found, shift=shift, drift=accepted + shift if accepted else shift, remainder=remainder)
+        if shift.size > 1:
+            return replace(found, score=heard.score, note=f"the usual sound, but {shift}: too much to excuse")
+        return replace(found, state="shifted", note=f"the usual sound, {shift}")
+
+
+def _excerpt(views: SegmentViews, frames: Flags) -> SegmentViews | None:
+    """None if too little is left."""
+    if frames.sum() < _FEWEST_FRAMES or frames.mean() * views.share < _LEAST_LEFT:
+        return None
+    return views.of(Excerpt(views.segment, frames))

@@ -1,0 +1,40 @@
+"""A machine's regimes, as `train` and `inspect` list them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offkey.model.manifest import Machine
+from offkey.scoring.references import STOP, References
+from offkey.scoring.regimes import SMALL_SHARE
+
+
+@dataclass(frozen=True)
+class Regime:
+    machine: str
+    stopped: bool  # whether this is the machine standing still
+    share: float  # of all the machine's sound
+    level: float  # the usual one, in dB
+    small: bool = False  # whether it is so rare that it may be a fault
+    file: str | None = None  # a typical segment of it, to listen to
+    start: float | None = None
+
+    def __str__(self) -> str:
+        share = f"{self.share:.0%}" if self.share >= 0.01 else "under 1%"
+        return f"{'stopped' if self.stopped else 'running'} {share} at {self.level:.0f} dB"
+
+
+def ways_of_running(machine: Machine, references: References) -> list[Regime]:
+    """The commonest running first, and any stops last."""
+    stops = machine.stops
+    running_share = machine.segments / (machine.segments + (stops.segments if stops else 0))
+    fair_sample = references.regimes[references.typical & (references.regimes != STOP)]
+    regimes = []
+    for number in range(references.regimes.max() + 1):
+        rows = np.flatnonzero(references.regimes == number)
+        spectra, share = references.views["spectrum"][rows], float(np.mean(fair_sample == number))
+        middle = rows[np.square(spectra - spectra.mean(axis=0)).sum(axis=1).argmin()]
+        level = float(np.median(references.views["level"][rows]))
+        example = references.files[middle], float(references.starts[middle])
+        regimes.append(Regime(machine.name, False, share * running_share, level, share < SMALL_SHARE, *example))
+    return [*regimes, Regime(machine.name, True, 1 - running_share, stops.level)] if stops else regimes
