@@ -56,7 +56,7 @@ class Explanation:
         row, said = self.row, [change.text for change in self.changes]
         if row.state == "shifted":
             cause = "Another gain, microphone position or speed does that, and so can early wear."
-            return [f"{self.title}.", cause, *(said if leaves_too_much(row) else [])]
+            return [f"{self.title}.", *(said or [cause])]
         if row.state == "disturbed":
             return [f"{self.title}: {row.note}.", "What can be heard of the machine is below the threshold."]
         if row.state not in ("normal", "anomalous"):

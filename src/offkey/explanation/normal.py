@@ -11,7 +11,7 @@ from offkey.datasets.recording import Recording
 from offkey.features.segment import Segment
 from offkey.features.views import spectrum
 from offkey.model.model import Model
-from offkey.scoring.references import References
+from offkey.scoring.references import STOP, References
 
 _NEAREST, _PEERS = 6, 32
 _SAME_DB = 0.2  # a recording that differs from its stored spectrum by more has been replaced
@@ -29,6 +29,7 @@ class Normal:
         """By the shape of the spectrum, so that a change of gain does not pick the loudest ones."""
         spectra = references.views["spectrum"]
         order = np.argsort(_unlikeness(spectra, heard))
+        order = order[references.regimes[order] != STOP]  # normal is how the machine runs
         # Those far from the very nearest are of another operating condition.
         apart = _unlikeness(spectra[order], spectra[order[0]])
         usual = np.sort(apart)[min(2, len(apart) - 1)]

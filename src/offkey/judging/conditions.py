@@ -71,6 +71,7 @@ def _smoothed(before: Shift | None, new: Shift) -> Shift:
         0.75 * before.gain_db + 0.25 * new.gain_db,
         0.75 * before.tone_db + 0.25 * new.tone_db,
         0.75 * before.speed_percent + 0.25 * new.speed_percent,
+        new.moved,
     )
 
 

@@ -14,7 +14,7 @@ from offkey.judging.onset import Onset, Phase
 from offkey.judging.rules import Rules, Rung
 from offkey.model.rows import Row
 
-_UNUSUAL_REMAINDER = 0.6  # healthy sound passes it about one time in twenty
+_UNUSUAL_REMAINDER = 0.6  # healthy sound passes it about one time in ten
 _DOUBLED = 1.9
 _STRAY_CLIPS = 2  # so much flagged sound may precede a change without being part of it
 
@@ -56,6 +56,8 @@ def _climbed(rungs: tuple[Rung, ...], before: tuple[float, ...], score: float, s
 
 def leaves_too_much(row: Row) -> bool:
     """Whether it is shifted, and unusual even when the shift is taken out."""
+    if row.shift and row.shift.moved:  # a room's echoes cannot be taken out, so much always remains
+        return False
     return row.state == "shifted" and (row.remainder or 0.0) > _UNUSUAL_REMAINDER
 
 
