@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from monitor.rig import faulty, fleet_in, healthy, hear, judged, only, posted, told
+from monitor.rig import faulty, fleet_in, healthy, hear, judged, only, posted, take, told
 
 from offkey.datasets.simulator import OBVIOUS, Fault, Machine, record
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.monitor import describing
-from offkey.monitor.actions import handling
+from offkey.monitor.actions import handling, teaching
 from offkey.monitor.history import clips, events, scores
 from offkey.monitor.models import Judge
 from offkey.scoring.shift import Shift
@@ -124,6 +124,21 @@ def test_a_lasting_shift_is_one_warning_that_names_it_and_hides_no_other(fleet, 
     assert [(each.kind, each.event.topic) for each in posted(fleet)] == [("warning", "sound")]
     (point,) = scores.trend(fleet.database, watch.id, watch.status.time, 10**6)[-1:]
     assert fleet.database.rows("SELECT segments, shifted FROM hours")[0][:] == (103, 100) and point.shifted == 0
+
+
+def test_a_real_shift_can_be_accepted_and_that_undone(fleet, watch):
+    def louder(first, number):
+        return [1.6 * take(seed) for seed in range(first, first + number)]
+
+    assert hear(watch, louder(100, 30)) == "warning"
+    (event,) = events.latest(fleet.database)
+    assert event.topic == "shift" and "4 dB louder" in event.text
+    teaching.mark_normal(watch, event.id, audio=True)
+    assert hear(watch, louder(130, 30)) == "healthy"
+    assert hear(watch, [1.6 * each for each in faulty(6)]) == "alarm"
+    teaching.undo_normal(watch, event.id)
+    assert fleet.overview("pump-1").open == ["alarm", "warning"]
+    assert events.get(fleet.database, event.id).ended is None
 
 
 def test_a_lasting_disturbance_says_that_the_machine_cannot_be_heard(fleet, play):

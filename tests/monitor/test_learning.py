@@ -1,12 +1,15 @@
 """A machine that the monitor learns by itself."""
 
 import numpy as np
+import pytest
 import soundfile
 from monitor.rig import RATE, faulty, fleet_in, healthy, hear, only, take
 
 from offkey.audio.segments import resample
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
+from offkey.monitor.history import events, levels
+from offkey.monitor.history.database import Database
 from offkey.monitor.learning.buffer import TrainingBuffer
 
 
@@ -56,3 +59,35 @@ def test_the_kept_sound_is_bounded_and_spread_whatever_the_cycle():
         slots = [int(name[:6]) for name in names if f"level{level}" in name]
         assert (len(slots), slots[0], slots[-1]) == (most, 0, 539)
         assert max(np.diff(slots)) <= 2 * 540 / most + 1
+
+
+def room(seed):
+    """What is heard while the pump is off: sound that falls with frequency."""
+    noise = np.random.default_rng(seed).normal(0, 1.2e-4, 2 * RATE)
+    return np.convolve(noise, 0.95 ** np.arange(60), "same").astype(np.float32)
+
+
+def cycle(number, running=10, stopped=20):
+    seeds = range(100 * number, 100 * number + running + stopped)
+    return [*map(room, seeds[:stopped]), *map(take, seeds[stopped:])]
+
+
+@pytest.mark.parametrize("store_audio", ["true", "false"])
+def test_its_stops_are_learned_as_stops_and_do_not_count(tmp_path, store_audio):
+    with fleet_in(tmp_path, machine="learn_for = '80s'", top=f"[history]\nstore_audio = {store_audio}") as fleet:
+        watch = only(fleet)
+        assert hear(watch, cycle(0) + cycle(1) + cycle(2, stopped=25)) == "learning"
+        assert fleet.overview("pump-1").learning_progress == 60 / 80
+        assert hear(watch, cycle(3)) == "healthy"
+        learned = watch.judge.model.machine("pump-1")
+        assert (learned.seconds, learned.longest_stop) == (80, 50)
+        assert [hear(watch, sound) for sound in (cycle(4, running=0), healthy(5))] == ["stopped", "healthy"]
+        assert not events.latest(fleet.database)
+        assert hear(watch, faulty(6)) == "alarm"
+
+
+def test_a_stop_between_timed_clips_lasts_by_the_clock():
+    database = Database(None)
+    for minute, level in ((0, -60), (10, -20), (20, -60), (30, -60), (40, -20), (500, -20), (510, -60), (900, -60)):
+        levels.add(database, 1, 1e9 + 60 * minute, 10, level)
+    assert levels.longest_stop(database, 1, stop_level=-40) == 30 * 60 - 10
