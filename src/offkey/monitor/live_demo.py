@@ -36,9 +36,7 @@ FLEET = {
         Machine("pump"), lambda take: Fault("impacts", min((take - 20) / 40, 0.9)) if take > 20 else None
     ),
     "cooling-pump": Unit(Machine("pump", 1)),
-    "exhaust-fan": Unit(
-        Machine("fan"), lambda take: Fault("tone", 0.8) if 60 < take % 400 < 160 and take % 4 == 0 else None
-    ),
+    "exhaust-fan": Unit(Machine("fan"), gain=lambda take: 1.6 if 20 < take % 400 < 240 else 1.0),
     "roof-fan": Unit(Machine("fan", 1), gain=lambda take: 0.05 if 40 < take % 300 < 140 else 1.0),
     "dosing-valve": Unit(Machine("valve")),
     "new-pump": Unit(Machine("pump", 2), trained=False),
