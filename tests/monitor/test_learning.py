@@ -48,6 +48,11 @@ def test_talk_is_not_learned_and_never_reaches_the_disk(tmp_path, shared):
         assert watch.judge.model.machine("pump-1").segments == 25
 
 
+def test_a_fault_under_talk_alarms_and_leaves_no_audio(fleet, watch, shared):
+    assert hear(watch, [with_talk(shared, samples, number) for number, samples in enumerate(faulty(8))]) == "alarm"
+    assert not fleet.database.value("SELECT count(*) FROM clips")
+
+
 def test_the_kept_sound_is_bounded_and_spread_whatever_the_cycle():
     """It runs for one segment in each slot, and never the slot's first."""
     buffer, sound = TrainingBuffer(None, 180 * 3), Stretch(Recording(""), np.zeros(10), RATE, 0)
