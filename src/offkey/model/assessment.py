@@ -7,6 +7,7 @@ from offkey.arrays import Flags
 from offkey.datasets.reading import Stretch
 from offkey.features.edits import Excerpt
 from offkey.features.gaps import frames_between
+from offkey.features.room import Canceller
 from offkey.features.segment import Segment
 from offkey.features.talk import talk_frames
 from offkey.features.views import SegmentViews, repeated_peaks
@@ -17,6 +18,7 @@ from offkey.scoring.bounds import Bounds
 from offkey.scoring.detector import Detector
 from offkey.scoring.excuses import best_excuse
 from offkey.scoring.flaws import Signal
+from offkey.scoring.masking import beside_neighbour
 from offkey.scoring.shift import Shift
 from offkey.scoring.states import State
 from offkey.scoring.stops import FAR_BELOW_DB, running_frames
@@ -28,6 +30,7 @@ _SHIFT_BY_CHANCE = 0.25  # of the bounds: leaving out part of the sound can move
 _LEAST_LEFT = 0.2  # of a segment: less sound is not scored
 _FEWEST_FRAMES = 6
 _UNREADABLY_CLIPPED = 0.8
+_STARTS_OR_STOPS = "the machine starts or stops"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +46,11 @@ class Assessment:
     remainder: float | None = None
     talk: bool = False
 
+    def noting(self, more: str) -> "Assessment":
+        return replace(self, note="; ".join(filter(None, [self.note, more])))
+
     def row(self, stretch: Stretch) -> Row:
-        recording, note = stretch.recording, "; ".join(filter(None, [self.note, stretch.note]))
+        recording, note = stretch.recording, self.noting(stretch.note).note if stretch.note else self.note
         place = recording.file, str(recording.machine), stretch.start, stretch.end
         details = self.shift, self.drift, self.remainder, self.talk
         return Row(*place, self.score, self.raw_score, self.state, note, stretch.time, *details)
@@ -59,6 +65,7 @@ class Assessor:
         self._manifest, self._machine, self._detector, self._describe = manifest, machine, detector, describe
         self._bounds = Bounds.of(detector.references, machine.stops.loudest if machine.stops else None)
         self._makes_allowances = bool(machine.calibration.standards)  # a paper's recipe makes none
+        self._canceller = machine.room_path and Canceller(machine.room_path, manifest.front_end.sample_rate)
 
     def assess(self, stretch: Stretch) -> Assessment:
         front_end = self._manifest.front_end
@@ -89,7 +96,31 @@ class Assessor:
             return self._stopped(heard, segment)
         if cut_off := self._bounds.cut_off_at(segment):
             return self._too_narrow(cut_off)
-        return self._running(views, heard) if self._makes_allowances else heard
+        if not self._makes_allowances:
+            return heard
+        found = self._running(views, heard)
+        if found.state not in ("anomalous", "shifted"):
+            return found
+        alone = self._without_neighbours(views, heard, signal.stretch)
+        if alone is None or (found.state == "shifted" and alone.state in ("shifted", "anomalous")):
+            return found
+        return replace(alone, talk=found.talk)
+
+    def _without_neighbours(self, views: SegmentViews, heard: Assessment, stretch: Stretch) -> Assessment | None:
+        """None without a room's microphone, or if that hears nothing from elsewhere."""
+        if not self._canceller or stretch.room is None:
+            return None
+        segment, front_end = views.segment, self._manifest.front_end
+        foreign = self._canceller.foreign_sound(segment.samples, front_end.converted(stretch.room, stretch.sample_rate))
+        if foreign is None:
+            return None
+        cleaned = views.of(replace(segment, samples=segment.samples - foreign))
+        if self._is_stopped(cleaned.segment, flagged=True):
+            return self._stopped(heard, cleaned.segment)
+        normal = self._detector.references.views
+        rest = beside_neighbour(cleaned, replace(segment, samples=foreign), self._canceller.unpredictable, normal)
+        found = self._allowing_for_shifts(rest, self._as_heard(rest))
+        return _disturbed(replace(found, raw_score=heard.raw_score), "sound from elsewhere in the room")
 
     def _as_heard(self, views: SegmentViews) -> Assessment:
         match = self._detector.as_heard(views)
@@ -117,7 +148,7 @@ class Assessor:
             return interrupted
         found = self._running(rest, self._as_heard(rest))
         if found.state == "anomalous":
-            return replace(found, note="; ".join(filter(None, [found.note, interrupted.note])))
+            return found.noting(interrupted.note)
         return replace(interrupted, score=found.score, raw_score=found.raw_score, talk=found.talk)
 
     def _ruled_stopped(self, segment: Segment) -> bool:
@@ -140,25 +171,25 @@ class Assessor:
         """Leave out talk and any part in which the machine stands still, and assess the rest."""
         if heard.state == "normal":
             return self._allowing_for_shifts(views, heard)
-        rest, causes, talk = views, [], talk_frames(views.segment)
-        if talk is not None and (quiet := _excerpt(views, ~talk)) is not None:
-            rest, causes = self._without_stray_syllables(quiet), ["somebody is talking"]
+        rest, talk = views, talk_frames(views.segment)
         heard = replace(heard, talk=talk is not None)
-        if causes and self._is_stopped(rest.segment, flagged=True):
-            return self._stopped(heard, rest.segment)
-        part = ""
+        if talk is not None and (quiet := _excerpt(views, ~talk)) is not None:
+            if self._is_stopped(quiet.segment, flagged=True):
+                return self._stopped(heard, quiet.segment)
+            rest = self._without_stray_syllables(quiet)
+        without_talk = rest is not views
         running = running_frames(rest.segment, self._bounds.usual_frame, known_to_stop=bool(self._machine.stops))
-        if running is not None and self._machine.stopped_below != "never":
-            part = "the machine starts or stops"
+        if self._machine.stopped_below == "never":
+            running = None
+        if running is not None:
             if (steady := _excerpt(rest, running)) is None:
-                return self._stopped(heard, rest.segment, part)
+                return self._stopped(heard, rest.segment, _STARTS_OR_STOPS)
             rest = steady
         found = self._allowing_for_shifts(rest, heard if rest is views else self._as_heard(rest))
-        if causes and found.shift and found.shift.size < _SHIFT_BY_CHANCE:
-            found = replace(found, state="normal", note="", shift=None, drift=heard.drift, remainder=None)
-        state: State = "disturbed" if causes and found.state == "normal" else found.state
-        note = "; ".join(filter(None, [found.note, *causes, part]))
-        return replace(found, raw_score=heard.raw_score, state=state, note=note, talk=heard.talk)
+        found = replace(found, raw_score=heard.raw_score, talk=heard.talk)
+        if without_talk:
+            found = _disturbed(found, "somebody is talking")
+        return found if running is None else found.noting(_STARTS_OR_STOPS)
 
     def _without_stray_syllables(self, views: SegmentViews) -> SegmentViews:
         """One missed consonant is enough to raise `peaks`, where a fault's knocks come again and again."""
@@ -186,6 +217,13 @@ class Assessor:
         if shift.size > 1:
             return replace(found, score=heard.score, note=f"the usual sound, but {shift}: too much to excuse")
         return replace(found, state="shifted", note=f"the usual sound, {shift}")
+
+
+def _disturbed(found: Assessment, cause: str) -> Assessment:
+    """Of sound from which `cause` was taken out."""
+    if found.state == "normal" or (found.shift and found.shift.size < _SHIFT_BY_CHANCE):
+        return replace(found, state="disturbed", note=cause, shift=None, drift=None, remainder=None)
+    return found.noting(cause)
 
 
 def _excerpt(views: SegmentViews, frames: Flags) -> SegmentViews | None:

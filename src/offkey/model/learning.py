@@ -1,18 +1,22 @@
 """The steps that training and updating share: which references to keep, and their calibration."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from offkey.arrays import Flags, Floats, Integers
+from offkey.audio.signal import SILENCE
+from offkey.datasets.reading import Stretch, read_stretches
 from offkey.errors import OffkeyError
+from offkey.features.room import RoomPath
 from offkey.methods.base import Method
 from offkey.model.coverage import extended
 from offkey.model.manifest import Coverage, FrontEnd, Machine, Stops
 from offkey.model.sorting import Sorted
 from offkey.model.summary import Finding, Summary, count
+from offkey.model.survey import Heard
 from offkey.model.ways_of_running import ways_of_running
 from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
 from offkey.scoring.references import STOP, References, repeats, thin
@@ -21,6 +25,8 @@ from offkey.scoring.room_floor import RoomFloor
 from offkey.scoring.stops import StoppedBelow
 
 FEWEST_SEGMENTS = 5
+
+_ROOM_SEGMENTS = 48
 
 
 def check_enough(machine: str, segments: int, summary: Summary, stops: int = 0) -> None:
@@ -89,6 +95,7 @@ def machine_record(
         name=name,
         channel=channel,
         room_channel=room_channel,
+        room_path=before.room_path if before else None,
         segments=len(running) + (before.segments if before else 0),
         seconds=sum(each.end - each.start for each in running) + (before.seconds if before else 0),
         stuck=max([each.stuck for each in running] + [before.stuck if before else 0]),
@@ -99,6 +106,24 @@ def machine_record(
         accepted_shifts=before.accepted_shifts if before else {},
         coverage=extended(before.coverage if before else Coverage(), (each.time for each in running)),
     )
+
+
+def with_room_path(machine: Machine, segments: Sequence[Heard], front_end: FrontEnd) -> Machine:
+    """Learned from a sample of these segments, which are read again. It stays as it is if they have one channel."""
+
+    def pairs() -> Iterator[tuple[Floats, Floats]]:
+        for each in segments[:: len(segments) // _ROOM_SEGMENTS + 1]:
+            excerpt = replace(each.recording, start=each.start, end=each.end, room_channel=machine.room_channel)
+            stretch = next(read_stretches(excerpt, front_end.seconds, machine.channel))
+            if isinstance(stretch, Stretch) and stretch.room is not None:
+                if stretch.room.std() < SILENCE or np.array_equal(stretch.room, stretch.samples):
+                    continue
+                yield front_end.segment(stretch).samples, front_end.converted(stretch.room, stretch.sample_rate)
+
+    if machine.room_channel is None:
+        return machine
+    path = RoomPath.learn(pairs(), front_end.sample_rate, front_end.seconds) or machine.room_path
+    return machine.model_copy(update={"room_path": path})
 
 
 def _stops(levels: list[float], before: Stops | None) -> Stops | None:
@@ -119,4 +144,6 @@ def describe(machine: Machine, references: References, sound: Sorted, summary: S
     summary.stopped_seconds += sum(each.end - each.start for each in sound.stops)
     summary.held_out[machine.name] = int(np.count_nonzero(references.typical & (references.regimes != STOP)))
     summary.regimes += ways_of_running(machine, references)
+    if machine.room_channel is not None and not machine.room_path:
+        summary.notes.append(f"Channel {machine.room_channel} has no sound of its own, so it is not used for the room.")
     summary.coverage[machine.name] = machine.coverage

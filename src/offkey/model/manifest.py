@@ -10,6 +10,7 @@ from offkey.audio.segments import resample
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Channel
 from offkey.features.filters import FILTER_SECONDS, Range, without
+from offkey.features.room import RoomPath
 from offkey.features.segment import Segment
 from offkey.features.views import Axis, axes
 from offkey.scoring.calibration import Calibration
@@ -74,6 +75,7 @@ class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     stuck: float = Field(ge=0, le=1)  # the most of a normal segment that stands still, as gated sound does
     calibration: Calibration
     room_channel: int | None = Field(default=None, ge=0)
+    room_path: RoomPath | None = None  # from its microphone to the room's
     stops: Stops | None = None
     longest_stop: float = Field(default=0.0, ge=0)  # seconds, in its normal sound; 0 if none was heard
     stopped_below: StoppedBelow = None

@@ -22,7 +22,15 @@ from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import configure
 from offkey.model import manifest as limits
-from offkey.model.learning import calibrate, check_enough, describe, machine_record, select, without_outliers
+from offkey.model.learning import (
+    calibrate,
+    check_enough,
+    describe,
+    machine_record,
+    select,
+    with_room_path,
+    without_outliers,
+)
 from offkey.model.listening_range import from_headers, parse_range, real_bandwidth, restricted
 from offkey.model.manifest import FrontEnd, Manifest
 from offkey.model.model import Model, fingerprint
@@ -104,7 +112,8 @@ def train(
 
     machines, references = [], []
     for name, (own, calibration) in zip(pools, ordered_map(calibrated, pools.values()), strict=True):
-        machines.append(machine_record(name, sounds[name], calibration, ruled))
+        record = machine_record(name, sounds[name], calibration, ruled)
+        machines.append(with_room_path(record, learned[name], front_end))
         references.append(own)
         describe(machines[-1], own, sounds[name], summary)
     manifest = Manifest(

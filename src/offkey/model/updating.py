@@ -11,7 +11,7 @@ from offkey.datasets.machines import match_machines
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.methods.base import Classifier
-from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select
+from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select, with_room_path
 from offkey.model.manifest import Machine
 from offkey.model.model import Model
 from offkey.model.sorting import checked_ruling, sort_out, usable
@@ -59,6 +59,10 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
         references[name], _ = regrouped(pool, front_end, vouched_for=np.ones(len(pool), bool))
         calibration = calibrate(model.method, references[name], front_end, compared)
         machines[name] = machine_record(name, sound, calibration, ruling, before)
+        # The path changes only if a microphone has moved.
+        moved = before and any(shift.moved for shift in before.accepted_shifts.values())
+        if moved or not machines[name].room_path:
+            machines[name] = with_room_path(machines[name], sound.running, front_end)
         describe(machines[name], references[name], sound, summary)
     updated = manifest.model_copy(update={"machines": list(machines.values())})
     return Model(updated, model.method, list(references.values()), model.graphs, summary)
