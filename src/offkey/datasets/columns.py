@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from offkey.datasets.labels import hints_at_fault, plain_label
 from offkey.datasets.recording import Label
+from offkey.datasets.signals import OperatingPoint, parse_operating_point
 from offkey.errors import OffkeyError
 
-COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end")
+COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end", "condition", "running")
 
 _OTHER_HEADINGS = {  # each counts only where no column has the name itself
     "path": r"paths|(file|audio|wav|recording) ?paths?",
@@ -18,6 +19,8 @@ _OTHER_HEADINGS = {  # each counts only where no column has the name itself
     "channel": r"chan|ch|channel ?(no|number|index)",
     "start": r"(start|begin)s?( ?(time|at))?|(t|time|segment|clip) ?start|from|onset",
     "end": r"(end|stop|finish)s?( ?(time|at))?|(t|time|segment|clip) ?(end|stop)|to|until",
+    "condition": r"conditions|operating (condition|point)|condition (rpm|hz|kw|percent)",
+    "running": r"is running",
     "offset": r"offset",
     "duration": r"duration|length",
 }
@@ -99,6 +102,27 @@ def stated_label(text: str) -> Label | None:
         return _NUMBERS.get(float(text))
     except ValueError:
         return plain_label(text)
+
+
+def operating_points_in(cells: Sequence[str], *, has_labels: bool) -> dict[str, OperatingPoint]:
+    """What the cells of the `condition` column say about speed, load or recipe. Nothing, if it holds health.
+
+    Among numbers, a word is a historian's note on a missing value.
+    """
+    points = {cell: point for cell in set(cells) if (point := parse_operating_point(cell)) is not None}
+    numbers = {cell: point for cell, point in points.items() if isinstance(point, float)}
+    if sum(cell in numbers for cell in cells) > sum(cell in points for cell in cells) / 2:
+        return dict(numbers)
+    labels = {"anomalous" if hints_at_fault(cell) else plain_label(cell) for cell in set(cells)}
+    return {} if "anomalous" in labels or ("normal" in labels and not has_labels) else points
+
+
+def labels_beside(points: dict[str, OperatingPoint], heading: str, cells: set[str]) -> dict[str, Label | None]:
+    """As `labels_in`, for the `condition` column. Nothing but 0 and 1 may be labels as well as recipes."""
+    if not points or set(points.values()) == {0, 1}:
+        return labels_in(heading, cells)
+    words = {cell for cell in cells - points.keys() if parse_operating_point(cell)}
+    return {cell: None for cell in words if plain_label(cell) == "anomalous" or hints_at_fault(cell)}
 
 
 def labels_in(heading: str, cells: set[str]) -> dict[str, Label | None]:

@@ -7,11 +7,21 @@ from itertools import islice
 from pathlib import Path
 
 from offkey import spreadsheets
-from offkey.datasets.columns import COLUMNS, Column, find_columns, is_header, labels_in, stated_label
+from offkey.datasets.columns import (
+    COLUMNS,
+    Column,
+    find_columns,
+    is_header,
+    labels_beside,
+    labels_in,
+    operating_points_in,
+    stated_label,
+)
 from offkey.datasets.folders import AUDIO_SUFFIXES
 from offkey.datasets.labels import label_of_folders
 from offkey.datasets.names import full_path, named_recording, shared_length
 from offkey.datasets.recording import Label, Recording, parse_channel
+from offkey.datasets.signals import parse_running
 from offkey.errors import OffkeyError
 from offkey.files import as_path
 
@@ -39,6 +49,11 @@ def read_manifest(manifest: Path) -> list[Recording]:
         for index, heading in enumerate(header)
         if index not in known
     }
+    points = {}
+    if condition := columns.get("condition"):
+        values = [cells[condition.index] for _, cells in rows]
+        points = operating_points_in(values, has_labels="label" in columns)
+        further[condition] = labels_beside(points, condition.heading, set(values))
     recordings = []
     for line, cells in rows:
         try:
@@ -47,6 +62,8 @@ def read_manifest(manifest: Path) -> list[Recording]:
             recording = _recording(cells, columns, manifest.parent)
         except OffkeyError as error:
             raise OffkeyError(f"{manifest}, line {line}: {error}") from None
+        if condition:
+            recording = replace(recording, operating_point=points.get(cells[condition.index]))
         if not ("label" in columns and cells[columns["label"].index]):
             recording = _with_other_label(recording, cells, further, manifest, line)
         recordings.append(recording)
@@ -103,6 +120,7 @@ def _recording(cells: list[str], columns: dict[str, Column], folder: Path) -> Re
         channel=parse_channel(row["channel"]) if "channel" in row else None,
         start=start,
         end=end,
+        running=parse_running(row.get("running", "")),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from offkey.datasets.signals import OperatingPoint
 from offkey.errors import UsageError
 
 Channel: TypeAlias = int | Literal["mean"]
@@ -43,6 +44,8 @@ class Recording:
     room_channel: int | None = None  # of a microphone that hears the room more than the machine
     folder_depth: int | None = None  # how many folders lie between `folder` and the file
     doubt: str = ""  # why it may hold a fault though it has no label, and what would settle that
+    operating_point: OperatingPoint | None = None  # the `condition` that the plant gave for it
+    running: bool | None = None  # whether the plant says that the machine is meant to run
 
     @property
     def path(self) -> Path:
