@@ -8,14 +8,13 @@ from numpy import fft
 
 from offkey.arrays import Flags, Floats
 from offkey.features.segment import Segment, once
-from offkey.features.spectra import frame_length
 from offkey.features.views import axes
 
 
 class _Edited(Segment):
     def __init__(self, source: Segment) -> None:
         self.source = source
-        self.__dict__.update(sample_rate=source.sample_rate, band=source.band)
+        self.__dict__.update(sample_rate=source.sample_rate, band=source.band, whole_seconds=source.whole_seconds)
 
 
 class Equalised(_Edited):
@@ -40,11 +39,12 @@ class Equalised(_Edited):
 
     @once
     def power(self) -> Floats:
-        return self.source.power * self._gains(fft.rfftfreq(frame_length(self.sample_rate), 1 / self.sample_rate))
+        return self.source.power * self._gains(fft.rfftfreq(self.framing.length, 1 / self.sample_rate))
 
     @once
     def envelopes(self) -> Floats:
-        return self.source.envelopes * self._gains(axes(self.sample_rate, self.band)["peaks"].hertz)[:, None]
+        hertz = axes(self.sample_rate, self.band, self.whole_seconds)["peaks"].hertz
+        return self.source.envelopes * self._gains(hertz)[:, None]
 
 
 class Excerpt(_Edited):
@@ -83,7 +83,7 @@ def slowed(segment: Segment, factor: float) -> Segment:
         before = (np.arange(len(source.power)) / factor).round().astype(int)
         return Excerpt(source, segment.kept[before.clip(max=len(segment.kept) - 1)])
     rate = segment.sample_rate
-    return Segment(soxr.resample(segment.samples, rate, rate * factor), rate, segment.band)
+    return Segment(soxr.resample(segment.samples, rate, rate * factor), rate, segment.band, segment.whole_seconds)
 
 
 def widened(frames: Flags, by: int) -> Flags:

@@ -4,7 +4,6 @@ import numpy as np
 
 from offkey.arrays import Flags, Floats, Integers
 from offkey.features.segment import Segment
-from offkey.features.spectra import frame_length
 
 _SHORTEST = 0.004  # seconds; the smallest packets of a live stream hold 5 ms
 _FEWEST_SAMPLES = 24  # quiet 16-bit sound repeats a value by chance, but not so often
@@ -34,6 +33,6 @@ def _runs(flags: Flags) -> Integers:
 
 def frames_between(gaps: Floats, segment: Segment, seconds: float) -> Flags:
     """The frames of `segment.power` that touch no gap. `segment` is the middle of the `seconds` that `gaps` lie in."""
-    length = frame_length(segment.sample_rate) / segment.sample_rate
+    length = segment.framing.length / segment.sample_rate
     starts = (seconds - segment.seconds) / 2 + np.arange(len(segment.power)) * length / 2
     return np.searchsorted(gaps[:, 0], starts + length) == np.searchsorted(gaps[:, 1], starts)

@@ -50,7 +50,7 @@ def pulse_lines(segment: Segment) -> Floats:
 
 def pulse_levels(segment: Segment) -> Floats:
     """The envelopes' medians, then their means, then their maxima, in dB."""
-    inner = segment.envelopes[:, 1:-1]  # a cut or a codec's delay can click at either end
+    inner = segment.inner_envelopes
     middle = inner.shape[1] // 2
     medians = np.partition(inner, middle, axis=1)[:, middle]
     return decibels(np.concatenate([medians, inner.mean(axis=1), inner.max(axis=1)]), FLOOR)

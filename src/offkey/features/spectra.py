@@ -42,6 +42,8 @@ def hann(length: int) -> Floats:
 
 def power_spectrogram(samples: Floats, length: int) -> Floats:
     """(frames, length / 2 + 1) from Hann frames that overlap by half and lie wholly inside `samples`."""
+    if len(samples) < length:  # then there is one frame, of about the right level
+        samples = np.pad(samples, (0, length - len(samples)), "reflect")
     frames = sliding_window_view(samples, length)[:: length // 2] * (length * hann(length))
     magnitudes = np.abs(fft.rfft(frames, norm="forward"))  # without a norm, NumPy works in float64, 8 times slower
     return np.square(magnitudes, out=magnitudes)
@@ -68,11 +70,15 @@ def mel_edges(low: float, high: float, bands: int) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _mel_blocks(sample_rate: int, length: int, low: float, high: float, bands: int) -> list[tuple[slice, Floats]]:
+def _mel_blocks(
+    sample_rate: int, length: int, low: float, high: float, bands: int, widened: bool
+) -> list[tuple[slice, Floats]]:
     """The filter matrix as blocks of 16 bands and the bins that they touch: the rest of it is zeros."""
     hertz = fft.rfftfreq(length, 1 / sample_rate)[:, None]
     edges = mel_edges(low, high, bands)
     left, centre, right = edges[:-2], edges[1:-1], edges[2:]
+    if widened:
+        left, right = np.minimum(left, centre - hertz[1]), np.maximum(right, centre + hertz[1])
     triangles = np.minimum((hertz - left) / (centre - left), (right - hertz) / (right - centre)).clip(0)
     filters = (triangles * 2 / (right - left)).astype(np.float32)
     blocks = []
@@ -83,9 +89,14 @@ def _mel_blocks(sample_rate: int, length: int, low: float, high: float, bands: i
     return blocks
 
 
-def mel_power(power: Floats, sample_rate: int, low: float, high: float, bands: int = MEL_BANDS) -> Floats:
-    """(frames, bands): a power spectrogram through Slaney's mel filters from `low` to `high` Hz."""
-    blocks = _mel_blocks(sample_rate, 2 * (power.shape[1] - 1), low, high, bands)
+def mel_power(
+    power: Floats, sample_rate: int, low: float, high: float, bands: int = MEL_BANDS, *, widened: bool = False
+) -> Floats:
+    """(frames, bands): a power spectrogram through Slaney's mel filters from `low` to `high` Hz.
+
+    A filter that lies between two bins gives nothing, unless it is `widened` to reach them.
+    """
+    blocks = _mel_blocks(sample_rate, 2 * (power.shape[1] - 1), low, high, bands, widened)
     return np.concatenate([power[:, bins] @ filters for bins, filters in blocks], axis=1)
 
 

@@ -13,7 +13,7 @@ from offkey.audio.segments import resample
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.edits import widened
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import PAPER_RATE, decibels, frame_length, smoothed
+from offkey.features.spectra import PAPER_RATE, decibels, smoothed
 
 _PITCHES = np.geomspace(70, 380, 170)  # Hz, in steps of 1%
 _COMB_HZ = 1600.0  # higher harmonics smear as the pitch glides
@@ -45,8 +45,8 @@ def has_talk(samples: Floats, sample_rate: int) -> bool:
 
 def talk_frames(segment: Segment) -> Flags | None:
     """The frames of `segment.power` that hold speech, or None if it has none."""
-    length = frame_length(segment.sample_rate)
-    if segment.band < _COMB_HZ or len(segment.power) < 8:
+    length = segment.framing.length
+    if segment.band < _COMB_HZ or not segment.framing.is_usual or len(segment.power) < 8:
         return None
     bin_width = segment.sample_rate / length
     levels = decibels(segment.power[:, : int(min(_SPEECH_HZ, segment.band) / bin_width)], FLOOR)

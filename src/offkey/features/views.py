@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from math import inf
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy import fft
 
 from offkey.arrays import Floats
 from offkey.features import pulses
-from offkey.features.segment import ENVELOPE_BANDS, ENVELOPE_SECONDS, FLOOR, LOWEST_HZ, Segment
-from offkey.features.spectra import MEL_BANDS, decibels, fast_length, frame_length, hann, mel_edges
+from offkey.features.segment import ENVELOPE_BANDS, FLOOR, Segment
+from offkey.features.spectra import MEL_BANDS, decibels, fast_length, hann, mel_edges
 
 Views: TypeAlias = dict[str, Floats]
 
@@ -19,6 +20,7 @@ MAX_LINES = 1024
 RHYTHM_BANDS = 2
 RHYTHM_EDGES = np.geomspace(0.5, 88, 49)  # Hz; the envelopes of every sample rate reach this high
 
+_USUAL_ENVELOPE_RATE = 250.0  # Hz; where frames are not the usual ones, the rhythm's rates scale with theirs
 _MOMENT_SECONDS = 0.2
 
 
@@ -32,7 +34,7 @@ def _pooled(power: Floats) -> Floats:
 
 def line_frequencies(segment: Segment) -> Floats:
     """In Hz, for each element of `lines` and `spectrum`."""
-    return _pooled(fft.rfftfreq(frame_length(segment.sample_rate), 1 / segment.sample_rate)[segment.bins])
+    return _pooled(fft.rfftfreq(segment.framing.length, 1 / segment.sample_rate)[segment.bins])
 
 
 def spectrum(segment: Segment) -> Floats:
@@ -58,18 +60,19 @@ def floor(segment: Segment) -> Floats:
 
 def flux(segment: Segment) -> Floats:
     """How much the level moves from frame to frame, in 32 bands."""
-    steps = np.abs(np.diff(segment.log_mel, axis=0)).mean(axis=0)
+    moves = np.abs(np.diff(segment.log_mel, axis=0))
+    steps = moves.sum(axis=0) / max(len(moves), 1)
     return decibels(steps.reshape(32, -1).mean(axis=1), 1e-3)
 
 
 def peaks(segment: Segment) -> Floats:
     """The level of the loudest 0.2% of 8 ms frames in 16 bands: the strength of clicks and knocks."""
-    return _loudest(segment.envelopes[:, 1:-1])  # a cut or a codec's delay can click at either end
+    return _loudest(segment.inner_envelopes)
 
 
 def repeated_peaks(segment: Segment) -> Floats:
     """As `peaks`, without each band's two loudest moments: what a stray sound or two cannot raise."""
-    inner, reach = segment.envelopes[:, 1:-1].copy(), round(_MOMENT_SECONDS * segment.envelope_rate / 2)
+    inner, reach = segment.inner_envelopes.copy(), round(_MOMENT_SECONDS * segment.envelope_rate / 2)
     for _ in range(2):
         inner[np.abs(np.arange(inner.shape[1]) - inner.argmax(axis=1)[:, None]) <= reach] = 0
     return _loudest(inner)
@@ -88,7 +91,8 @@ def rhythm(segment: Segment) -> Floats:
     swings = (amplitudes.reshape(RHYTHM_BANDS, -1, frames).mean(axis=1) - 1) * np.sqrt(hann(frames))
     length = fast_length(frames)
     density = np.abs(fft.rfft(swings, length)) ** 2 / frames
-    edges = RHYTHM_EDGES / segment.envelope_rate * length  # in bins
+    frame_rate = segment.envelope_rate if segment.framing.is_usual else _USUAL_ENVELOPE_RATE
+    edges = RHYTHM_EDGES / frame_rate * length  # in bins
     bins = np.arange(density.shape[1]) + 0.5
     totals = np.array([np.interp(edges, bins, band) for band in density.cumsum(axis=1, dtype=float)])
     return decibels(np.diff(totals) / np.diff(edges), 1e-6).astype(np.float32).ravel()
@@ -145,7 +149,7 @@ class Axis:
 
 
 @lru_cache(maxsize=16)
-def axes(sample_rate: int, band: float) -> dict[str, Axis]:
+def axes(sample_rate: int, band: float, whole_seconds: float = inf) -> dict[str, Axis]:
     """For each of `LEVEL_VIEWS` but `level`."""
 
     def bin_power(length: int) -> float:
@@ -154,12 +158,13 @@ def axes(sample_rate: int, band: float) -> dict[str, Axis]:
     def mel_power(length: int) -> float:
         return bin_power(length) * length / sample_rate
 
-    long, short = frame_length(sample_rate), frame_length(sample_rate, ENVELOPE_SECONDS)
-    bins = line_frequencies(Segment(np.empty(0, np.float32), sample_rate, band))
+    empty = Segment(np.empty(0, np.float32), sample_rate, band, whole_seconds)
+    long, short, lowest = empty.framing.length, empty.framing.envelope_length, empty.framing.lowest_hz
+    bins = line_frequencies(empty)
     # The factors set noise's mean level, its quiet frames and its loudest frames against its mean power.
     return {
         "spectrum": Axis(bins, bin_power(long)),
         "lines": Axis(bins, 0.56 * bin_power(long)),
-        "floor": Axis(mel_edges(LOWEST_HZ, band, MEL_BANDS)[1:-1], 0.4 * mel_power(long)),
-        "peaks": Axis(mel_edges(LOWEST_HZ, band, ENVELOPE_BANDS)[1:-1], 3.0 * mel_power(short)),
+        "floor": Axis(mel_edges(lowest, band, MEL_BANDS)[1:-1], 0.4 * mel_power(long)),
+        "peaks": Axis(mel_edges(lowest, band, ENVELOPE_BANDS)[1:-1], 3.0 * mel_power(short)),
     }

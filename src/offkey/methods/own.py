@@ -31,7 +31,7 @@ def own_method(name: str, view: Callable[[Segment], ArrayLike]) -> type[Method]:
             times = np.arange(round(seconds * sample_rate)) / sample_rate
             probe = 0.02 * np.random.RandomState(0).standard_normal(len(times)) + 0.05 * np.sin(band * times)
             try:
-                vector = self.views(Segment(probe.astype(np.float32), sample_rate, band))["own"].astype(float)
+                vector = self.views(Segment(probe.astype(np.float32), sample_rate, band, seconds))["own"].astype(float)
             except OffkeyError:  # a function may expect its own kind of sound
                 return []
             return [len(vector), *(float(np.abs(part).sum()) for part in np.array_split(vector, 8))]

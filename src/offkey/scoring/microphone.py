@@ -30,6 +30,8 @@ _GAIN_DB, _TILT_DB, _BAND_DB, _SCATTER_DB = 4.0, 1.0, 0.85, 0.25
 
 def is_rippled(spectrum: Floats, known: Floats) -> bool:
     """Whether `spectrum` differs all over from the nearest of the `known` spectral details."""
+    if len(spectrum) < 2 * _STRETCHES:
+        return False
     nearest = _nearest(detail(spectrum), known)
     expected = nearest[1:].mean(axis=0)
     ripple, usual = _ripple(detail(spectrum) - expected), _ripple(nearest[0] - expected)

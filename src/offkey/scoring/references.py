@@ -12,6 +12,8 @@ MAX_REFERENCES = 1024  # for each machine
 STOP = -1  # in place of a regime. Only models of format 1 hold such references
 
 _RARE_SHARE = 0.25  # of the references, once there are too many
+_FEWEST_TO_COMPARE = 16  # frequencies: with fewer, two takes can be as alike as copies by chance
+_EXACT_COPY = 1e-8  # squared decibels
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,8 @@ def repeats(spectra: Floats, frames: float) -> Flags:
     Two takes of even the steadiest noise differ by 6 dB / sqrt(frames) at each frequency, and copies by far less.
     """
     shapes = spectra - spectra.mean(axis=1, keepdims=True)
-    alike = squared_distances(shapes) / shapes.shape[1] < 2.4**2 / frames
+    limit = 2.4**2 / frames if shapes.shape[1] >= _FEWEST_TO_COMPARE else _EXACT_COPY
+    alike = squared_distances(shapes) / shapes.shape[1] < limit
     return np.tril(alike, -1).any(axis=1)
 
 

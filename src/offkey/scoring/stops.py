@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from offkey.arrays import Flags, Floats
 from offkey.features.edits import widened
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import decibels, detail, frame_length, smoothed
+from offkey.features.spectra import decibels, detail, smoothed
 
 StoppedBelow: TypeAlias = float | Literal["never"] | None  # a user's ruling, as a level in dB; None leaves it to offkey
 
@@ -123,7 +123,7 @@ def running_frames(segment: Segment, usual_level: float, known_to_stop: bool) ->
     `usual_level` is that of the machine's usual frame. A pause with running on both sides is a stop only for a machine
     that is `known_to_stop`: in any other it is a fault.
     """
-    ramp = round(_RAMP_SECONDS * 2 * segment.sample_rate / frame_length(segment.sample_rate))
+    ramp = round(_RAMP_SECONDS * 2 * segment.sample_rate / segment.framing.length)
     power = 10 ** (frame_levels(segment) / 10)
     if len(power) <= ramp:
         return None

@@ -19,7 +19,8 @@ from offkey.scoring.neighbourhood import Neighbourhood
 
 # In dB: the gain, a tilt, a bow and two finer shapes. More freedom excuses more microphones, and more leaks.
 _PRIOR = np.array([5.0, 2.5, 1.0, 0.35, 0.35], np.float32)
-_LOWEST_HZ = 40.0  # the curve is flat below this
+_LOWEST_HZ = 40.0  # the curve is flat below this,
+_LEAST_SPAN = 6.0  # unless that leaves it less than this ratio of frequencies
 
 
 class ToneFit:
@@ -35,7 +36,8 @@ class ToneFit:
 
     def _basis(self, hertz: Floats) -> Floats:
         """(coefficients, frequencies)"""
-        place = np.log(hertz.clip(_LOWEST_HZ) / _LOWEST_HZ) / np.log(self.hertz[-1] / _LOWEST_HZ)
+        lowest = min(_LOWEST_HZ, self.hertz[-1] / _LEAST_SPAN)
+        place = np.log(hertz.clip(lowest) / lowest) / np.log(self.hertz[-1] / lowest)
         return (legendre.legvander(2 * place - 1, len(_PRIOR) - 1) * _PRIOR).T.astype(np.float32)
 
     def _term(self, name: str) -> tuple[Floats, Floats, Floats]:
