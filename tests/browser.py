@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser
+    from playwright.sync_api import Browser, Page
+
+PHONE = {"width": 360, "height": 700}
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 _OFFLINE = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
@@ -21,9 +23,35 @@ def chromium() -> Iterator["Browser"]:
     program = next(filter(None, map(shutil.which, _NAMES)), None)
     if program is None:
         pytest.skip("chromium is not on PATH")
+    playwright.expect.set_options(timeout=60_000)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=program, args=_OFFLINE)
         try:
             yield browser
         finally:
             browser.close()
+
+
+@contextmanager
+def phone(browser: "Browser", **options) -> Iterator["Page"]:
+    """A tab that agrees to every question. Any error of a script or of the content policy fails the test."""
+    errors = []
+
+    def note(message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            errors.append(message.text)
+
+    with browser.new_context(**{"viewport": PHONE} | options) as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)  # which only ends a test that would hang
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", note)
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
+    assert errors == []
+
+
+def press(page: "Page", name: str) -> None:
+    """An action's button, and wait until the page takes the next press."""
+    page.get_by_role("button", name=name).click()
+    page.locator("body:not(.acting)").wait_for()

@@ -1,4 +1,5 @@
 import pytest
+from browser import chromium, phone
 from monitor.rig import WEBHOOK, fleet_in, only
 
 
@@ -12,3 +13,16 @@ def fleet(tmp_path, pump_model):
 @pytest.fixture
 def watch(fleet):
     return only(fleet)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright cannot be started twice in a thread, so a module uses either this or `chromium` itself."""
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with phone(browser) as page:
+        yield page

@@ -8,7 +8,6 @@ from offkey.monitor.serve import serving
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 expect = playwright.expect
-expect.set_options(timeout=60_000)
 
 TOKEN = "correct-horse-battery"
 
@@ -34,6 +33,7 @@ def test_an_engineer_on_a_phone_handles_an_alarm(tmp_path, pump_model):
         def press(name):
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
             page.get_by_role("button", name=name).click()
+            page.locator("body:not(.acting)").wait_for()
 
         page.goto(address)
         page.get_by_label("token").fill(TOKEN)

@@ -21,7 +21,7 @@ _QUIETEST = -90.0  # dBFS, at the left end of a level meter
 
 
 def _when(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def _roughly(seconds: float) -> str:

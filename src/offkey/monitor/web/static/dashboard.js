@@ -1,47 +1,18 @@
-// Keeps each [data-live] part of the page up to date, and sends what its buttons ask for to the API.
+// Sends what a button[data-url] asks for to the API. Its other attributes:
+//   data-method   POST by default
+//   data-confirm  a question to ask first
+//   data-body     JSON to send
+//   data-send     the ids of fields, or of elements around fields, whose values are added to that
+//   data-done     what to say afterwards
+//   data-go       the page to open afterwards
+// A field with data-remember keeps its value across pages, and one with data-clear is emptied once it has been sent.
 
-const PAUSE = 2000;
-const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
-let latestRequest = 0;
-let pressed = false;
+import { refresh } from "./live.js";
+
+const DOUBLE_TAP = 700; // milliseconds after a press, in which another is taken for a slip
 let toastTimer;
 
-function isInUse(part) {
-  const playing = [...part.querySelectorAll("audio")].some((audio) => !audio.paused);
-  const selection = getSelection();
-  return pressed || playing || (!selection.isCollapsed && part.contains(selection.anchorNode));
-}
-
-function replace(part, html) {
-  const focusable = () => [...part.querySelectorAll("a, button, select")];
-  const identity = (element) => element.href || element.dataset.url || element.id;
-  const focused = focusable().find((element) => element === document.activeElement);
-  part.innerHTML = html;
-  served.set(part.id, html);
-  if (focused) focusable().find((element) => identity(element) === identity(focused))?.focus({ preventScroll: true });
-}
-
-async function refresh() {
-  const request = ++latestRequest;
-  const offline = document.getElementById("offline");
-  try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
-    if (response.status === 401) return location.reload();
-    if (!response.ok) throw new Error(response.statusText);
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (request !== latestRequest) return;
-    document.title = fresh.title;
-    for (const { id, innerHTML } of fresh.querySelectorAll("[data-live]")) {
-      const part = document.getElementById(id);
-      if (part && served.get(id) !== innerHTML && !isInUse(part)) replace(part, innerHTML);
-    }
-    offline.hidden = true;
-  } catch {
-    offline.hidden = false;
-  }
-}
-
-function say(text) {
+export function say(text) {
   const toast = document.getElementById("toast");
   toast.textContent = text[0].toUpperCase() + text.slice(1);
   toast.hidden = false;
@@ -49,32 +20,67 @@ function say(text) {
   toastTimer = setTimeout(() => (toast.hidden = true), 8000);
 }
 
+function fieldsIn(ids) {
+  const selector = "input, select, textarea";
+  const named = ids.split(" ").map((id) => document.getElementById(id)).filter(Boolean);
+  return named.flatMap((each) => (each.matches(selector) ? [each] : [...each.querySelectorAll(selector)]));
+}
+
+// Empty fields are left out. Checkboxes with values give a list, and one without gives true or false.
+function valuesOf(fields) {
+  const values = {};
+  for (const field of fields) {
+    const key = field.name || field.id;
+    if (field.type !== "checkbox") {
+      if (field.value.trim() && (field.type !== "radio" || field.checked)) values[key] = field.value;
+    } else if (field.hasAttribute("value")) {
+      values[key] ??= [];
+      if (field.checked) values[key].push(field.value);
+    } else {
+      values[key] = field.checked;
+    }
+  }
+  return values;
+}
+
 async function act(button) {
-  const { url, method = "POST", send, done, confirm: question } = button.dataset;
+  const { url, method = "POST", body, send, done, go, confirm: question } = button.dataset;
   if (question && !confirm(question)) return;
-  const body = send && JSON.stringify({ [send]: document.getElementById(send).value });
-  button.disabled = true;
+  const fields = send ? fieldsIn(send) : [];
+  const json = (body || send) && JSON.stringify({ ...JSON.parse(body || "{}"), ...valuesOf(fields) });
   try {
-    const response = await fetch(url, { method, body, headers: { "content-type": "application/json" } });
-    if (!response.ok) say(`${(await response.json()).detail}.`);
-    else if (done) say(done);
+    const response = await fetch(url, { method, body: json, headers: { "content-type": "application/json" } });
+    if (!response.ok) {
+      say(`${(await response.json()).detail}.`);
+    } else if (go) {
+      return location.assign(go);
+    } else {
+      for (const field of fields) if ("clear" in field.dataset) field.value = "";
+      if (done) say(done);
+    }
   } catch {
     say("The monitor did not answer.");
   }
   await refresh();
-  button.disabled = false;
 }
 
-// A link that is replaced between press and release loses its click.
-addEventListener("pointerdown", () => (pressed = true));
-for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressed = false));
-addEventListener("click", (event) => event.target.matches("button[data-url]") && act(event.target));
-addEventListener("play", ({ target }) => document.querySelectorAll("audio").forEach((each) => each === target || each.pause()), true);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+addEventListener("click", async ({ target }) => {
+  const button = target.closest("button[data-url]");
+  if (!button || button.ariaDisabled === "true" || document.body.classList.contains("acting")) return;
+  document.body.classList.add("acting");
+  await Promise.allSettled([act(button), new Promise((resolve) => setTimeout(resolve, DOUBLE_TAP))]);
+  document.body.classList.remove("acting");
+});
 
-(async () => {
-  for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, document.hidden ? 10 * PAUSE : PAUSE));
-    await refresh();
+const storageKey = (field) => `offkey ${field.name || field.id}`;
+
+function recall() {
+  for (const field of document.querySelectorAll("[data-remember]")) {
+    field.value ||= localStorage.getItem(storageKey(field)) ?? "";
   }
-})();
+}
+
+addEventListener("input", ({ target }) => "remember" in target.dataset && localStorage.setItem(storageKey(target), target.value));
+addEventListener("refreshed", recall);
+addEventListener("play", ({ target }) => document.querySelectorAll("audio").forEach((each) => each === target || each.pause()), true);
+recall();
