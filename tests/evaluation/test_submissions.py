@@ -103,10 +103,48 @@ def test_a_clip_with_a_decision_and_no_score_withholds_the_score(tmp_path):
     assert verdict.official_score is None and verdict.problems[0] == f"{SCORES} is missing {names[0]}."
 
 
-def test_unsorted_rows_fail_the_check(entry):
-    assert check_submission(entry) == []
+def test_unsorted_rows_pass_the_check(entry):
     write(entry / SCORES, reversed(ROWS))
-    assert "not sorted" in check_submission(entry)[0]
+    assert check_submission(entry) == []
+
+
+TRUE_NAMES = [
+    f"section_00_{domain}_test_{label}_0007_vel_1.5&loc_A" for domain in ("source", "target") for label in LABELS
+]
+
+
+@pytest.mark.parametrize("names", [NAMES, [f"{name}.wav" for name in TRUE_NAMES]], ids=["anonymous", "true"])
+@pytest.mark.parametrize("truth", ["truth", "lists", "lists/eval_data_list_2024.csv"])
+def test_the_baselines_own_files_are_scored_and_pass_the_check(entry, names, truth):
+    root = entry.parent
+    for kind, values in (("anomaly_score", [0.5, 1.5, 2.5, 3.5]), ("decision_result", [0, 0, 1, 1])):
+        file = root / "baseline" / f"{kind}_DCASE2024T2fan_section_00_test_seed13711_id(0_)_Eval.csv"
+        write(file, [f"{name},{value}" for name, value in zip(names, values, strict=True)])
+    pairs = list(zip(NAMES, TRUE_NAMES, strict=True))
+    write(root / "truth" / "ground_truth_attributes" / TRUTH, map(",".join, pairs))
+    write(root / "lists" / "eval_data_list_2024.csv", ["fan", *(f"{name},{true}.wav" for name, true in pairs)])
+    other_year = (f"{name},{true}.wav" for name, true in zip(NAMES, reversed(TRUE_NAMES), strict=True))
+    write(root / "lists" / "eval_data_list_2023.csv", ["fan", *other_year])
+    verdict = evaluate_submission(root / "baseline", truth=root / truth)
+    assert (verdict.year, verdict.problems) == (2024, [])
+    assert verdict.official_score == pytest.approx(OFFICIAL)
+    assert check_submission(root / "baseline", truth=root / truth) == []
+
+
+def test_lists_of_two_years_that_both_fit_are_not_guessed_between(entry):
+    for year in (2023, 2024):
+        rows = (f"{name},{true}.wav" for name, true in zip(NAMES, TRUE_NAMES, strict=True))
+        lists = write(entry.parent / "lists" / f"eval_data_list_{year}.csv", ["fan", *rows]).parent
+    with pytest.raises(OffkeyError, match="give --year"):
+        evaluate_submission(entry, truth=lists)
+    assert evaluate_submission(entry, 2023, lists).official_score == pytest.approx(OFFICIAL)
+
+
+def test_a_clip_under_both_of_its_names_withholds_the_score(entry):
+    write(entry.parent / "truth" / "ground_truth_attributes" / TRUTH, [f"{NAMES[0]},{TRUE_NAMES[0]}"])
+    write(entry / SCORES, [*ROWS, f"{TRUE_NAMES[0]}.wav,9"])
+    verdict = evaluate_submission(entry, truth=entry.parent / "truth")
+    assert verdict.official_score is None and "the same clip" in verdict.problems[0]
 
 
 @pytest.mark.parametrize("other", [1.5, 987])

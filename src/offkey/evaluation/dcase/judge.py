@@ -9,15 +9,25 @@ from pathlib import Path
 from offkey.datasets.names import named_recording
 from offkey.errors import OffkeyError
 from offkey.evaluation.dataset import find_types
-from offkey.evaluation.dcase.sheets import Kind, Part, Sheet, by_part, clip_key, files_in, read_sheet, year_of_parts
+from offkey.evaluation.dcase.sheets import (
+    Kind,
+    Part,
+    Sheet,
+    baseline_year,
+    by_part,
+    clip_key,
+    files_in,
+    read_sheet,
+    year_of_parts,
+)
 from offkey.evaluation.dcase.submit import parts_to_submit
 from offkey.evaluation.dcase.truth import Truth, read_truth, truth_in_names
 from offkey.evaluation.evaluate import some
-from offkey.evaluation.protocol import DOMAINS, groups, official_score, results_with_means
+from offkey.evaluation.protocol import DOMAINS, YEARS, groups, official_score, results_with_means
 from offkey.evaluation.results import Clip, Result, one_class
 from offkey.model.summary import count
 
-_PLAIN_ROW = re.compile(rb"[\w.+\- ]+\.wav,[\d.eE+\- ]+")
+_PLAIN_ROW = re.compile(rb"[\w.+\-&()% ]+\.wav,[\d.eE+\- ]+")
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,15 @@ class _Submission:
 
     def by_kind(self) -> list[tuple[Kind, dict[Part, Sheet]]]:
         return [("anomaly_score", self.scores), ("decision_result", self.decisions)]
+
+    def read_truth(self, folder: Path, problems: list[str]) -> dict[Part, Truth]:
+        """Rows that carry the clips' true names then count as those of the anonymous clips."""
+        truths = read_truth(folder, self.scores, self.year, problems)
+        for part, sheet in (*self.scores.items(), *self.decisions.items()):
+            if part in truths:
+                sheet.rekey(truths[part].anonymous)
+        problems += [problem for sheet in self.scores.values() for problem in sheet.problems]
+        return truths
 
     def against(self, expected: Mapping[Part, dict[str, str]], source: str) -> Iterator[str]:
         for part, names in expected.items():
@@ -71,7 +90,9 @@ def _read(folder: Path, year: int | None, problems: list[str]) -> _Submission:
     if not (score_files := by_part(files, "anomaly_score", problems)):
         below = [f"there are some in {file.parent}" for file in islice(folder.rglob("anomaly_score_*.csv"), 1)]
         raise OffkeyError(f"no score files in {folder}; {[*problems, *below, 'they are anomaly_score_*.csv'][0]}")
-    year = year_of_parts(score_files, year)
+    named_year = baseline_year(next(iter(score_files.values())), "anomaly_score")
+    # Only from 2022 does the rest of a name leave the year open.
+    year = year_of_parts(score_files, year or (named_year if named_year in YEARS[2:] else None))
     scores = {part: read_sheet(file, binary=False) for part, file in score_files.items()}
     for part, sheet in scores.items():
         problems += sheet.problems
@@ -93,7 +114,7 @@ def evaluate_submission(folder: Path, year: int | None = None, truth: Path | Non
     problems: list[str] = []
     submission, notes = _read(folder, year, problems), []
     if truth:
-        truths = read_truth(truth, problems)
+        truths = submission.read_truth(truth, problems)
         problems += submission.against({part: each.labels.names for part, each in truths.items()}, "the ground truth")
     else:
         truths = {part: truth_in_names(sheet) for part, sheet in submission.scores.items()}
@@ -146,7 +167,8 @@ def check_submission(
         names = {part: [each.path.name for each in own] for part, own in parts.items()}
         references["the data set"] = {part: {clip_key(name): name for name in own} for part, own in names.items()}
     if truth:
-        references["the ground truth"] = {part: each.labels.names for part, each in read_truth(truth, problems).items()}
+        truths = submission.read_truth(truth, problems)
+        references["the ground truth"] = {part: each.labels.names for part, each in truths.items()}
     for source, expected in references.items():
         problems += submission.against(expected, source)
         extra = [sheet.path.name for part, sheet in submission.scores.items() if part not in expected]
@@ -156,6 +178,7 @@ def check_submission(
             for kind, sheets in submission.by_kind()
             for part in expected
             if part in sheets and sheets[part].path.name != part.file_name(kind)
+            if not baseline_year(sheets[part].path, kind)
         ]
     problems += submission.decision_problems()
     problems += [f"{name} is missing." for name in submission.missing_decisions if submission.year > 2020]
@@ -166,8 +189,6 @@ def check_submission(
 
 def _departures(sheet: Sheet) -> Iterator[str]:
     """What offkey reads, but the organisers' evaluator need not."""
-    if (keys := list(sheet.names)) != sorted(keys) and not truth_in_names(sheet).labels.values:
-        yield f"{sheet.path.name} is not sorted by name, and the organisers pair rows with labels by position."
     for line, row in enumerate(sheet.path.read_bytes().rstrip().splitlines(), 1):
         if not _PLAIN_ROW.fullmatch(row):
             yield (

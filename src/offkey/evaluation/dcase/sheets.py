@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -15,7 +15,12 @@ from offkey.evaluation.protocol import check_year, rules_of
 
 Kind: TypeAlias = Literal["anomaly_score", "decision_result", "ground_truth"]
 
-_PART = r"_(.+)_(?:(id_\d+)|(section_\d+)(?:_(source|target))?_test)\.csv"
+# The organisers' baseline puts the year before the type, and its seed and ids at the end.
+_PART = (
+    r"_(?:DCASE(?P<year>\d{4})T2)?(?P<type>.+)_"
+    r"(?:(?P<id>id_\d+)|(?P<section>section_\d+)(?:_(?P<domain>source|target))?_test)"
+    r"(?:(?:_test)?_seed\d+.*)?\.csv"
+)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _WORDS = {"true": "1", "false": "0"}
@@ -70,6 +75,18 @@ class Sheet:
             problem, self.values[key] = "", float(number)
         self.names[key] = name
         self.problems += [f"{self.path.name}, line {line}: {name} {problem}."] if problem else []
+
+    def rekey(self, keys: Mapping[str, str]) -> None:
+        """File the rows that have one of these keys under its value."""
+        for old in [key for key in self.names if keys.get(key, key) != key]:
+            name, value = self.names.pop(old), self.values.pop(old, None)
+            if (new := keys[old]) in self.names:
+                self.problems.append(f"{self.path.name}: {name} and {self.names[new]} are the same clip.")
+                self.values.pop(new, None)
+                continue
+            self.names[new] = name
+            if value is not None:
+                self.values[new] = value
 
     def missing(self, expected: dict[str, str]) -> Iterator[str]:
         """`expected` holds names under their keys, as `names` does."""
@@ -131,13 +148,25 @@ def by_part(files: Iterable[Path], kind: Kind, problems: list[str]) -> dict[Part
     """The files of this kind. `problems` learns of those with wrong or repeated names."""
     found: dict[Part, Path] = {}
     for file in sorted(file for file in files if file.name.lower().startswith(kind) and file.is_file()):
-        if not (match := re.fullmatch(kind + _PART, file.name, re.ASCII | re.IGNORECASE)):
+        if not (match := _parsed(file, kind)):
             problems.append(f"{file.name} is not named as any year's files are.")
             continue
-        part = Part(match[1], (match[2] or match[3]).lower(), match[4] and match[4].lower())
+        part = Part(
+            match["type"], (match["id"] or match["section"]).lower(), match["domain"] and match["domain"].lower()
+        )
         if found.setdefault(part, file) != file:
             problems.append(f"{found[part]} and {file} are for the same clips.")
     return found
+
+
+def _parsed(file: Path, kind: Kind) -> re.Match[str] | None:
+    return re.fullmatch(kind + _PART, file.name, re.ASCII | re.IGNORECASE)
+
+
+def baseline_year(file: Path, kind: Kind) -> int | None:
+    """The year in the name of a file that the organisers' baseline wrote."""
+    match = _parsed(file, kind)
+    return int(match["year"]) if match and match["year"] else None
 
 
 def files_in(folder: Path, pattern: str = "*") -> list[Path]:

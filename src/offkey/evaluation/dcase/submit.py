@@ -92,7 +92,6 @@ def _check_folder(folder: Path, parts: Mapping[Part, object], overwrite: bool) -
 
 
 def _write(folder: Path, part: Part, rows: Sequence[Row], done: Submitted) -> None:
-    """Sorted by name, since the organisers pair rows with labels by position."""
     scores = sorted((Path(row.file).name, float(row.score)) for row in rows if row.score is not None)
     done.problems += [f"{row.file} has no row: {row.note}." for row in rows if row.score is None]
     done.problems += [
