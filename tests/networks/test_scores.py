@@ -81,11 +81,13 @@ def test_selective_mahalanobis_takes_the_nearer_domain(rebuilds_ones):
     domains = [(1 + rng.normal(size=(1500, 128)) * spread).astype(np.float32) for spread in (low, low[::-1])]
     precisions = autoencoder.residual_precisions(rebuilds_ones, Corpus.collect(domains, np.zeros(2, int), np.arange(2)))
     clips = np.array([np.tile(spread, (6, 1)) for spread in (low, low[::-1])], np.float32)
-    inverses = [np.linalg.inv(np.cov(stacked(each).T)) for each in domains]
-    distances = np.array([[mahalanobis(stacked(clip)[0], np.ones(640), each) for each in inverses] for clip in clips])
+    clips += rng.normal(size=clips.shape).astype(np.float32) / 10
+    inverses = [np.linalg.inv(np.cov(stacked(each).reshape(-1, 128).T)) for each in domains]
+    means = [stacked(clip).reshape(-1, 128).mean(axis=0) for clip in clips]
+    distances = np.array([[mahalanobis(mean, np.ones(128), each) for each in inverses] for mean in means])
     assert distances.argmin(axis=1).tolist() == [0, 1]
     scores = autoencoder.ClipScore(rebuilds_ones, precisions)(torch.from_numpy(clips))
-    assert scores.ravel().tolist() == pytest.approx(distances.min(axis=1) ** 2, rel=0.01)  # ours adds a small ridge
+    assert scores.ravel().tolist() == pytest.approx(distances.min(axis=1) ** 2, rel=1e-4)
 
 
 @pytest.mark.parametrize(("shape", "location"), [(2, -12), (9, 3)])

@@ -111,3 +111,19 @@ def test_a_non_finite_loss_stops_training():
     batches = [(torch.full((1, 1), value), torch.ones(1, 1)) for value in (1.0, torch.nan, 1.0)]
     with pytest.raises(OffkeyError, match="step 2: the loss is nan"):
         loop.fit(nn.Linear(1, 1), batches, nn.functional.mse_loss, np.full(3, 0.1), "cpu")
+
+
+@pytest.mark.parametrize(("steps", "said"), [(50, ""), (600, "about 20 minutes"), (9000, "about 5 hours")])
+def test_a_long_training_says_early_how_long_it_will_take(monkeypatch, capsys, steps, said):
+    """By a clock on which each step takes two seconds. The sixth step ends the training."""
+    clock = [0]
+
+    def loss(output, _):
+        clock[0] += 2
+        return output.sum() * (torch.nan if clock[0] > 10 else 1)
+
+    monkeypatch.setattr(loop, "monotonic", lambda: clock[0])
+    with pytest.raises(OffkeyError, match="step 6"):
+        loop.fit(nn.Linear(1, 1), [(torch.ones(1, 1), None)] * steps, loss, np.full(steps, 0.1), "cpu")
+    lines = capsys.readouterr().err.splitlines()
+    assert len(lines) == bool(said) and all(said in line for line in lines)

@@ -20,7 +20,9 @@ class PaperAithu(Classifier):
     b: Kernel = 3
     c: int = Field(default=64, ge=1, le=512)
     learning_rate: float = Field(default=1e-3, gt=0)
-    windows_per_clip: int = Field(default=1, ge=1, le=1000)  # in an epoch
+    train_stride: int = Field(default=1, ge=1)
+    windows_per_clip: int | None = Field(default=None, ge=1, le=1000)  # random ones in an epoch, in place of all
+    anneal: bool = False  # whether the learning rate falls to zero, which the report does not mention
     mixing: bool = True
 
     def spectrogram(self, segment: Segment) -> Floats:
@@ -29,14 +31,19 @@ class PaperAithu(Classifier):
     def fit(self, corpus: Corpus, rng: np.random.Generator, device: str) -> bytes:
         from torch import nn
 
-        from offkey.networks import augment, heads, resnet, windows
+        from offkey.networks import augment, heads, loop, resnet, windows
 
         source = windows.Windows(corpus, self.frames, rng, device)
-        plain, steps = source.epochs_of_random(self.windows_per_clip, self.batch, self.epochs)
+        if self.windows_per_clip:
+            plain, steps = source.epochs_of_random(self.windows_per_clip, self.batch, self.epochs)
+        else:
+            plain, steps = source.epochs_of_all(self.train_stride, self.batch, self.epochs)
         batches = (augment.weighted_mix(batch, source) if self.mixing else batch for batch in plain)
         body = resnet.ResNet(self.a, self.b, self.c)
         network = nn.Sequential(body, resnet.output_layers(body.width, source.classes))
-        self._train(network, batches, heads.kl_divergence, np.full(steps, self.learning_rate), device)
+        steps = min(steps, self.steps or steps)
+        rates = loop.one_cycle(self.learning_rate, steps) if self.anneal else np.full(steps, self.learning_rate)
+        self._train(network, batches, heads.kl_divergence, rates, device)
         return self._export(network, source)
 
 

@@ -34,7 +34,7 @@ class ClipScore(nn.Module):
     """(clips, frames, 128) to (clips, 1).
 
     The mean squared error; or, given each domain's precision matrix, the smallest squared Mahalanobis
-    distance of the clip's mean residual.
+    distance of the clip's mean residual, taken over single frames.
     """
 
     precisions: Tensor | None
@@ -49,26 +49,23 @@ class ClipScore(nn.Module):
         residuals = self.autoencoder(windows.flatten(0, 1)).reshape(clips.shape[0], -1, WIDTH)
         if self.precisions is None:
             return residuals.square().mean(dim=(1, 2))[:, None]
-        mean = residuals.mean(dim=1)
+        mean = residuals.reshape(clips.shape[0], -1, MEL_BANDS).mean(dim=1)
         return ((mean @ self.precisions) * mean).sum(dim=2).amin(dim=0)[:, None]
 
 
 @torch.no_grad()
 def residual_precisions(autoencoder: Autoencoder, corpus: Corpus) -> Tensor:
-    """(domains, 640, 640): the inverse covariance of the residuals of each domain's windows."""
+    """(domains, 128, 128): the inverse covariance of each domain's residuals, cut into single frames."""
     precisions = []
     for domain in sorted(set(corpus.domains)):
-        count, total, products = 0, torch.zeros(WIDTH).double(), torch.zeros(WIDTH, WIDTH).double()
+        count, total, products = 0, torch.zeros(MEL_BANDS).double(), torch.zeros(MEL_BANDS, MEL_BANDS).double()
         for clip in (corpus.domains == domain).nonzero()[0]:
             windows = sliding_windows(corpus.spectrogram(clip), FRAMES, 1)
-            residuals = autoencoder(torch.tensor(windows))
-            count, total, products = (
-                count + len(residuals),
-                total + residuals.sum(0),
-                products + residuals.T @ residuals,
-            )
+            residuals = autoencoder(torch.tensor(windows)).reshape(-1, MEL_BANDS).double()
+            count += len(residuals)
+            total += residuals.sum(dim=0)
+            products += residuals.T @ residuals
         covariance = (products - total.outer(total) / count) / max(count - 1, 1)
-        # Three target clips give barely more windows than dimensions.
-        ridge = 1e-3 * covariance.diagonal().mean() * torch.eye(WIDTH)
-        precisions.append(torch.linalg.inv(covariance + ridge).float())
+        # The inverse, unless a domain has fewer frames than bands.
+        precisions.append(torch.linalg.pinv(covariance, rtol=1e-8, hermitian=True).float())
     return torch.stack(precisions)

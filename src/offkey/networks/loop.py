@@ -1,9 +1,11 @@
 """The one training loop, and its learning-rate schedules."""
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 import numpy as np
 import torch
@@ -15,6 +17,9 @@ from offkey.networks.windows import Batch
 from offkey.progress import progress_bar
 
 _one_at_a_time = threading.Lock()  # PyTorch's generator and its ONNX exporter are process-wide
+
+_TIMED_SECONDS = 3.0  # of steps, from which the whole training's time is estimated
+_LONG_SECONDS = 120.0  # a shorter training is not announced
 
 
 def choose_device(device: str) -> str:
@@ -47,6 +52,20 @@ def one_cycle(peak: float, steps: int) -> Floats:
     return peak * np.minimum((done + 1 / steps) * 10, 1) * (1 + np.cos(np.pi * done)) / 2
 
 
+def _announcing(batches: Iterable[Batch], steps: int) -> Iterator[Batch]:
+    """Says how long a long training will take, in a log too. The first step is not timed, since it is slower."""
+    began, estimated = 0.0, False
+    for done, batch in enumerate(batches):
+        if done == 1:
+            began = monotonic()
+        elif done and not estimated and (elapsed := monotonic() - began) >= _TIMED_SECONDS:
+            estimated, seconds = True, elapsed / (done - 1) * steps
+            if seconds >= _LONG_SECONDS:
+                time = f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
+                print(f"Training this network will take about {time}, for {steps:,} steps.", file=sys.stderr)
+        yield batch
+
+
 def fit(
     network: nn.Module, batches: Iterable[Batch], loss: Callable[[Tensor, Tensor], Tensor], rates: Floats, device: str
 ) -> None:
@@ -54,6 +73,7 @@ def fit(
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     mixed_precision = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    batches = _announcing(batches, len(rates))
     with progress_bar("Training the network", len(rates)) as advance:
         for step, (rate, (windows, targets)) in enumerate(zip(rates, batches, strict=True), 1):
             optimiser.param_groups[0]["lr"] = float(rate)
