@@ -11,14 +11,15 @@ from support import run, write_takes
 import offkey
 from offkey.datasets.simulator import OBVIOUS, Fault, Machine
 from offkey.methods.registry import BUILT_IN, METHODS
+from offkey.networks import export
 
 QUICK = {
     ("profile", "tuned"): {},
-    ("dptrans", "tuned"): {"steps": 10},
+    ("dptrans", "tuned"): {"steps": 10, "blocks": 1},
     ("aithu", "tuned"): {"steps": 10},
     ("ensemble", "tuned"): {"steps": 5},
     ("dptrans", "paper"): {"steps": 40, "frames": 16, "blocks": 1, "learning_rate": 3e-3, "score_stride": 8},
-    ("aithu", "paper"): {"epochs": 60, "frames": 16, "c": 8, "learning_rate": 1e-2, "score_stride": 8},
+    ("aithu", "paper"): {"steps": 60, "frames": 16, "c": 8, "learning_rate": 1e-2, "score_stride": 8},
     ("autoencoder", "tuned"): {"epochs": 25, "batch": 128, "learning_rate": 0.05},
     ("autoencoder", "paper"): {"epochs": 25, "batch": 128, "learning_rate": 0.05, "mahalanobis": True},
     ("mobilenetv2", "tuned"): {"steps": 50, "frames": 16, "width": 0.1, "learning_rate": 3e-3, "score_stride": 8},
@@ -35,6 +36,20 @@ def fleet(tmp_path_factory):
     # A classifier notices only sound that is more like another machine's, so the fault is a loud knocking.
     write_takes(root / "today" / "fan", Machine("fan"), [200], Fault("impacts", OBVIOUS, rate=40), seconds=1)
     return root
+
+
+@pytest.fixture(autouse=True)
+def export_equal_weights_once(monkeypatch):
+    """An export takes longer than these trainings."""
+    graphs, to_onnx = {}, export.to_onnx
+
+    def remembering(network, frames):
+        weights = b"".join(each.numpy().tobytes() for each in network.state_dict().values())
+        if weights not in graphs:
+            graphs[weights] = to_onnx(network, frames)
+        return graphs[weights]
+
+    monkeypatch.setattr(export, "to_onnx", remembering)
 
 
 def train(fleet, method, recipe, seed=0):
@@ -70,7 +85,8 @@ def test_a_score_depends_on_the_sound_and_the_seed_alone(fleet, tmp_path, method
 
 
 def test_another_seed_gives_another_network(fleet):
-    first, second = (train(fleet, "aithu", "tuned", seed).graphs["embedding"].onnx for seed in (0, 1))
+    options = {"method": "autoencoder", "settings": {"steps": 1}}
+    first, second = (offkey.train(fleet / "healthy", seed=seed, **options).graphs["score"].onnx for seed in (0, 1))
     assert first != second
 
 

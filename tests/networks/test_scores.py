@@ -106,3 +106,9 @@ def test_a_stored_network_cannot_read_other_files(tmp_path, monkeypatch):
     onnx.save(stored, "graph.onnx", save_as_external_data=True, location="weights")
     with pytest.raises(OffkeyError, match="cannot be loaded"):
         Graph((tmp_path / "graph.onnx").read_bytes())
+
+
+def test_a_graph_is_the_same_each_time_and_names_no_file_of_this_computer():
+    network = nn.Sequential(FirstFrame(), heads.LogitScore(2, 2))
+    graph = export.to_onnx(network, 16)
+    assert graph == export.to_onnx(network, 16) and b".py" not in graph

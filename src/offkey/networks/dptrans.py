@@ -24,7 +24,11 @@ class Encoder(nn.Module):
             part.reshape(-1, length, self.heads, width // self.heads).transpose(1, 2)
             for part in self.query_key_value(sequence).split(width, dim=2)
         )
-        heard = functional.scaled_dot_product_attention(query, key, value, scale=(width // self.heads) ** -0.5)
+        scale = (width // self.heads) ** -0.5
+        if self.training:
+            heard = functional.scaled_dot_product_attention(query, key, value, scale=scale)
+        else:  # the same, spelled out: its graph is quicker to export and to run
+            heard = (query @ key.transpose(2, 3) * scale).softmax(dim=3) @ value
         return self.merge(heard.transpose(1, 2).reshape(-1, length, width))
 
     def forward(self, sequence: Tensor) -> Tensor:

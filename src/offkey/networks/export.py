@@ -1,27 +1,36 @@
-"""A trained network as an ONNX graph, which scores without PyTorch."""
+"""A network as an ONNX graph, which scores without PyTorch."""
 
-import io
+import logging
 import warnings
+from collections.abc import Collection
 
 import torch
-from torch import nn
+from onnx import ModelProto
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from torch import Tensor, nn
 
 from offkey.features.spectra import MEL_BANDS
 
 
 def to_onnx(network: nn.Module, frames: int | None) -> bytes:
     """The graph takes (any number of windows, `frames`, 128); None allows windows of any length."""
-    free_axes = {0: "windows"} if frames else {0: "windows", 1: "frames"}
-    graph = io.BytesIO()
+    example = torch.zeros(2, frames or 64, MEL_BANDS)
+    return exported(network, "log_mel", example, free_axes=[0] if frames else [0, 1]).SerializeToString()
+
+
+def exported(network: nn.Module, input_name: str, example: Tensor, free_axes: Collection[int] = ()) -> ModelProto:
+    """The graph takes the shape of `example`, but for its `free_axes`."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # or it lists torchvision's operators as missing
     with warnings.catch_warnings(action="ignore"):
-        # The tracing exporter takes a tenth of the time of the newer one, and its DPTrans scores faster.
-        torch.onnx.export(
+        program = torch.onnx.export(
             network.cpu().eval(),
-            (torch.zeros(2, frames or 64, MEL_BANDS),),
-            graph,  # type: ignore[arg-type]
-            input_names=["log_mel"],
-            dynamic_axes={"log_mel": free_axes},
+            (example,),
+            input_names=[input_name],
+            dynamic_shapes=(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),),
             opset_version=18,
-            dynamo=False,
+            dynamo=True,
+            verbose=False,
         )
-    return graph.getvalue()
+    assert program
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this computer's paths
+    return program.model_proto
