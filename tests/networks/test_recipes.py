@@ -2,7 +2,11 @@
 
 import numpy as np
 import pytest
+import soxr
+from support import RATE, takes
 
+import offkey
+from offkey.datasets.simulator import Machine
 from offkey.features.corpus import Corpus
 from offkey.methods.registry import configure
 from offkey.networks import loop
@@ -63,3 +67,16 @@ def test_dptrans_trains_with_mixup_and_spec_augment(lessons):
     hides_bands = (np.ptp(windows, axis=1) == 0).any(axis=1)
     hides_frames = (np.diff(windows.max(axis=2)) <= 0).any(axis=1)
     assert hides_bands.mean() == pytest.approx(2 / 3, abs=0.1) and hides_frames.mean() > 0.3
+
+
+def test_a_papers_recipe_learns_and_scores_every_clip_that_can_be_read():
+    clips = takes(Machine("fan"), range(16), seconds=1)
+    clipped, stuck = np.clip(100 * clips[0], -1, 1), np.where(np.arange(RATE) < RATE / 2, clips[1], 0)
+    narrow = soxr.resample(soxr.resample(clips[2], RATE, 4000), 4000, RATE)
+    flawed = [clipped, stuck, narrow, 0 * clips[3], clips[4][:4800], clips[5][:1]]
+    model = offkey.train(flawed + clips[6:], "autoencoder", recipe="paper", settings={"steps": 2}, sample_rate=RATE)
+    assert (model.summary.segments, model.summary.left_out) == (16, [])
+    rows = [*model.score(flawed, sample_rate=RATE), *model.score(clips[0][::4], sample_rate=4000)]
+    assert np.isfinite([row.score for row in rows]).all()
+    assert not {"error", "too_short"} & {row.state for row in rows}
+    assert "bandwidth" in rows[-1].note

@@ -69,10 +69,15 @@ class Assessor:
 
     def assess(self, stretch: Stretch) -> Assessment:
         front_end = self._manifest.front_end
+        refusal = None
         if front_end.is_too_short(stretch):
-            return Assessment(None, None, "too_short", f"shorter than half a segment of {front_end.seconds:g} s")
-        if stretch.sample_rate / 2 < front_end.band:
-            return self._too_narrow(stretch.sample_rate / 2)
+            refusal = Assessment(None, None, "too_short", f"shorter than half a segment of {front_end.seconds:g} s")
+        elif stretch.sample_rate / 2 < front_end.band:
+            refusal = self._too_narrow(stretch.sample_rate / 2)
+        if refusal and self._manifest.recipe == "paper":  # it scores all that can be read
+            return self._as_heard(self._describe(front_end.segment(stretch))).noting(refusal.note)
+        if refusal:
+            return refusal
         views = self._describe(front_end.segment(stretch))
         found = self._assess(views, Signal.of(stretch))
         if stretch.channel_hint and found.state not in ("normal", "error"):
@@ -95,7 +100,8 @@ class Assessor:
         if self._is_stopped(segment, flagged):
             return self._stopped(heard, segment)
         if cut_off := self._bounds.cut_off_at(segment):
-            return self._too_narrow(cut_off)
+            refusal = self._too_narrow(cut_off)
+            return heard.noting(refusal.note) if self._manifest.recipe == "paper" else refusal
         if not self._makes_allowances:
             return heard
         found = self._running(views, heard)

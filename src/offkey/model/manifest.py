@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from offkey.arrays import Floats
@@ -23,6 +24,8 @@ LOWEST_RATE, HIGHEST_RATE = 1000, 384_000
 SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.5, 600.0  # seconds
 LOWEST_FALSE_ALARM_RATE, HIGHEST_FALSE_ALARM_RATE = 1e-9, 0.4
 
+_SHORTEST_HEARD = 0.25  # seconds
+
 
 class FrontEnd(BaseModel, frozen=True, allow_inf_nan=False):
     """How a model listens."""
@@ -42,7 +45,10 @@ class FrontEnd(BaseModel, frozen=True, allow_inf_nan=False):
         return self.seconds - (FILTER_SECONDS if self.ignored else 0)
 
     def segment(self, stretch: Stretch) -> Segment:
-        return Segment(self.converted(stretch.samples, stretch.sample_rate), self.sample_rate, self.band)
+        """Only a paper's recipe takes sound that is too short to have a spectrogram. That is repeated."""
+        samples, fewest = stretch.samples, round(min(self.seconds / 2, _SHORTEST_HEARD) * stretch.sample_rate) - 1
+        samples = np.resize(samples, fewest) if len(samples) < fewest else samples
+        return Segment(self.converted(samples, stretch.sample_rate), self.sample_rate, self.band)
 
     def converted(self, samples: Floats, sample_rate: int) -> Floats:
         samples = resample(samples, sample_rate, self.sample_rate)

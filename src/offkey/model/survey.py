@@ -61,16 +61,21 @@ def survey(
     views: Callable[[Segment, Recording], Views],
     channel: Callable[[Recording], Channel],
     summary: Summary,
+    *,
+    flawed_too: bool = False,
 ) -> dict[str, list[Heard]]:
-    """Each machine's segments that hold sound. `summary` learns of the others."""
+    """Each machine's segments that hold sound. `summary` learns of the others.
+
+    With `flawed_too`, as a paper's recipe asks, all that can be read counts as sound.
+    """
 
     def listen(stretch: Stretch | Unreadable) -> tuple[Stretch | Unreadable, Heard | str]:
         if isinstance(stretch, Unreadable):
             return stretch, stretch.cause
-        if front_end.is_too_short(stretch):
+        if front_end.is_too_short(stretch) and not flawed_too:
             return stretch, f"shorter than half a segment of {front_end.seconds:g} s"
         signal = Signal.of(stretch)
-        if flaw := plain_flaw(signal):
+        if not flawed_too and (flaw := plain_flaw(signal)):
             return stretch, flaw
         segment = front_end.segment(stretch)
         own = views(segment, stretch.recording)
@@ -85,7 +90,7 @@ def survey(
             course(segment),
             bandwidth=min(bandwidth(segment.mean_power, segment.sample_rate), stretch.sample_rate / 2),
             stuck=signal.stuck,
-            dead_input=signal.dead_input(),
+            dead_input="" if flawed_too else signal.dead_input(),
             note=stretch.note,
         )
 

@@ -92,7 +92,7 @@ def train(
     hop = frame_length(front_end.sample_rate) // 2
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 
-    front_end, heard, compared = _listen(recordings, front_end, chosen, summary)
+    front_end, heard, compared = _listen(recordings, front_end, chosen, summary, flawed_too=recipe == "paper")
     sounds: dict[str, Sorted] = {}
     pools: dict[str, References] = {}
     learned: dict[str, list[Heard]] = {}  # the segment of each reference
@@ -159,7 +159,7 @@ def with_room_channel(recordings: list[Recording], room_channel: int | None) -> 
 
 
 def _listen(
-    recordings: Sequence[Recording], front_end: FrontEnd, method: Method, summary: Summary
+    recordings: Sequence[Recording], front_end: FrontEnd, method: Method, summary: Summary, *, flawed_too: bool
 ) -> tuple[FrontEnd, dict[str, list[Heard]], set[str]]:
     """The front end with the band that the sound really has, each machine's segments, and the method's views."""
     compared: set[str] = set()
@@ -168,15 +168,15 @@ def _listen(
         compared.update(own := method.views(segment))
         return own
 
-    heard = survey(recordings, front_end, views, lambda _: 0, summary)
-    if (reach := real_bandwidth(heard)) * 0.95 < front_end.band:
+    heard = survey(recordings, front_end, views, lambda _: 0, summary, flawed_too=flawed_too)
+    if not flawed_too and (reach := real_bandwidth(heard)) * 0.95 < front_end.band:
         front_end = front_end.model_copy(update={"band": round(USABLE_SHARE * reach)})
         summary.notes.append(
             f"The sound reaches only {reach:.0f} Hz, so the model listens up to {front_end.band:.0f} Hz."
         )
         heard = survey(recordings, front_end, views, lambda _: 0, Summary(1))
     for name, segments in heard.items():
-        heard[name] = usable(segments, front_end.band, summary)
+        heard[name] = segments if flawed_too else usable(segments, front_end.band, summary)
         check_enough(name, len(heard[name]), summary)
     return front_end, heard, compared
 
