@@ -20,7 +20,9 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from scipy import signal, special
+from shifted_sound import knocks
 
 import offkey
 from offkey import Model, Row
@@ -34,6 +36,7 @@ RATE, SECONDS = 16_000, 10
 START = datetime(2025, 1, 1, tzinfo=UTC)
 MEMORIES = (0, 120, 1800, 28_800)  # seconds: the time constant of the correlation
 FAULTS = ("tone", "noise", "impacts", "rhythm")
+EPISODES = ("alarm", "warning", "disturbed", "stopped")
 BLOCK = 12  # of the compressor's clips: about two hours
 STOPPED = Row("", "machine", 0, 0, 0.0, 0.0, "stopped")
 
@@ -119,7 +122,7 @@ def until_alarm(rules: Rules, healthy: Sequence[Row], then: Iterable[Row], perio
     """How many rows of `then` it takes, up to 200."""
     tracker = Tracker()
     for number, row in enumerate([*healthy, *islice(then, 200)]):
-        tracker, _ = tracker.after(placed(row, number, SECONDS, period), rules)
+        tracker, _ = tracker.after(placed(row, number, rules.segment_seconds, period), rules)
         if tracker.concern == "alarm":
             return number + 1 - len(healthy)
     return float("inf")
@@ -184,17 +187,26 @@ def compressor(folder: Path, months: int) -> None:
             firsts = rng.integers(0, len(pool) - BLOCK, blocks).tolist()
             kinds = raised(rules, (row for first in firsts for row in pool[first : first + BLOCK]), period)
             heard = f"a clip every {period // 60} min" if period else "end to end"
-            table.append((name, heard, *(f"{kinds[kind] / length:.2f}" for kind in ("alarm", "warning", "disturbed"))))
+            table.append((name, heard, *(f"{kinds[kind] / length:.2f}" for kind in EPISODES)))
+        running = [clip for clip, row in zip(judged, pool, strict=True) if row.state != "stopped"]
+        faulty = [with_knocks(model, clip, rng) for clip in running]
+        waits = [until_alarm(rules, pool[:3], faulty[first:], 600) for first in range(len(faulty) - 20)]
+        print(f"  with knocks at -30 dB: an alarm after {np.median(waits):g} running clips, and at most {max(waits):g}")
     print("\nA month:")
-    write_table(("learned from", "heard", "alarms", "warnings", "cannot be heard"), table)
+    write_table(("learned from", "heard", *EPISODES), table)
+
+
+def with_knocks(model: Model, clip: Path, rng: np.random.Generator) -> Row:
+    sound, rate = soundfile.read(clip)
+    return model.score(knocks(sound, rate, rng), sample_rate=rate)[0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--compressor", type=Path)
     parser.add_argument("--training", type=int, default=180, help="takes that each simulated model learns")
-    parser.add_argument("--takes", type=int, default=1000, help="in each simulated machine's pool")
-    parser.add_argument("--months", type=int, default=6, help="for each machine, schedule and correlation")
+    parser.add_argument("--takes", type=int, default=600, help="in each simulated machine's pool")
+    parser.add_argument("--months", type=int, default=4, help="for each machine, schedule and correlation")
     arguments = parser.parse_args()
     if arguments.compressor:
         compressor(arguments.compressor, arguments.months)

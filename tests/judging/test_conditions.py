@@ -31,6 +31,14 @@ def test_a_brief_shift_is_nothing_and_a_lasting_one_ends_when_it_is_gone(rules):
     assert kinds(rules, rows([shifted(4)] * 40 + [0] * 30)) == [("warning", "began"), ("warning", "ended")]
 
 
+def test_a_shift_that_shows_in_only_some_clips_does_not_warn_again_and_again(rules):
+    months = (
+        [shifted(2) if each < 0.3 else 0 for each in np.random.default_rng(seed).random(1440)] for seed in range(5)
+    )
+    warnings = [kinds(rules, rows(month, every=1800)).count(("warning", "began")) for month in months]
+    assert 1 <= np.mean(warnings) <= 2
+
+
 def test_a_fault_on_top_of_a_shift_alarms_from_its_own_start(rules):
     tracker, _ = followed(rules, rows([shifted(4)] * 40 + [LOUD] * 9))
     assert (tracker.concern, tracker.open["sound"].began.row) == ("alarm", 40)

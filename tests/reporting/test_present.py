@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+import soundfile
+import soxr
 from support import RATE, write_takes
 
 import offkey
@@ -110,3 +112,28 @@ def test_a_file_without_a_time_leaves_the_dates_and_a_cut_off_one_is_named(model
     assert "since 2026-03-04 00:00" in report.verdicts[0].text
     assert "1 recording is cut off" in words(report.html)
     assert f"{paths[0]}: ends at" in words(report.html)
+
+
+def test_a_lasting_gain_is_a_shift_and_its_card_names_it(model, tmp_path):
+    write_clips(tmp_path, [healthy(seed) * (1.6 if seed >= 4 else 1) for seed in range(10)])
+    report = offkey.report(model, tmp_path, audio=False)
+    assert report.verdicts[0].outcome == "shifted"
+    assert "4 dB louder since 2026-03-03 08:00" in report.verdicts[0].text
+    assert "The usual sound, 4 dB louder" in cards(report)[0]
+
+
+def test_no_sound_with_talk_is_kept_not_even_as_the_normal_example(shared, tmp_path):
+    voice, rate = soundfile.read(next((shared / "reference-data" / "speech").iterdir()))
+    voice = soxr.resample(voice, rate, RATE)
+
+    def with_talk(sound, second):
+        talk = voice[second * RATE :][: len(sound)]
+        return sound + talk * sound.std() / talk.std()
+
+    takes = [record(PUMP, seed, seconds=4) for seed in range(8)]
+    for folder, sounds in (("quiet", takes), ("talk", [with_talk(each, 2) for each in takes])):
+        write_clips(tmp_path / folder, sounds)
+    faulty = record(PUMP, 9, seconds=4, fault=Fault("tone", OBVIOUS))
+    for learned, sound, players in (("quiet", faulty, 2), ("quiet", with_talk(faulty, 2), 1), ("talk", faulty, 1)):
+        page = offkey.report(offkey.train(tmp_path / learned), sound, sample_rate=RATE).html
+        assert (page.count("<audio"), page.count("someone talks")) == (players, 2 - players)

@@ -9,6 +9,9 @@ from offkey.model.rows import Row
 from offkey.model.summary import duration
 from offkey.scoring.shift import Shift
 
+_SHIFT_ADVICE = "If a new gain, microphone position or speed explains that, it is normal."
+_PAUSES_TO_END = 5  # times a shift's longest pause,
+_MOST_PATIENCE = 12  # up to so many times `clear_after`
 _CLEARLY_LONGER = 1.5  # than the longest stop of training
 _UNSEEN_RUNS = 12  # clips that count as one longest stop, where they are so far apart that it may have run between
 
@@ -42,22 +45,38 @@ class Condition:
         return Condition(episode, gone=gone), []
 
 
-def after_shift(
-    before: Condition, row: Row, step: Step, rules: Rules, *, alarmed: bool
-) -> tuple[Condition, list[Transition]]:
-    """An anomalous row says nothing of a shift, and during an alarm a new one is no news."""
-    if row.state not in ("normal", "shifted"):
-        return before, []
-    holds = row.state == "shifted"
-    if before.episode:
-        if holds and row.shift:
-            before = replace(before, episode=replace(before.episode, shift=_smoothed(before.episode.shift, row.shift)))
-        return before.continued(holds, step, rules.clear)
-    after = before.gathered(holds, step, rules.shifted)
-    if alarmed or not (holds and rules.shifted.is_over(after.held)):
-        return after, []
-    text = f"{shift_in_words(row.shift)} If a new gain, microphone position or speed explains that, it is normal."
-    return after.begun("shift", "warning", step.place, text, row.shift)
+@dataclass(frozen=True, slots=True)
+class LastingShift:
+    """A small shift shows in only some segments. It is over after a pause far longer than those within it."""
+
+    warning: Condition = Condition()
+    pause: float = 0.0  # since the latest shifted row, in units of `clear_after`
+    longest_pause: float = 0.0
+
+    def after(self, row: Row, step: Step, rules: Rules, *, alarmed: bool) -> tuple["LastingShift", list[Transition]]:
+        """An anomalous row says nothing of a shift, and during an alarm a new one is no news."""
+        holds, warning = row.state == "shifted", self.warning
+        if not holds and (row.state != "normal" or not (warning.episode or warning.held)):
+            return self, []
+        transitions: list[Transition] = []
+        if warning.episode:
+            if holds and row.shift:
+                episode = replace(warning.episode, shift=_smoothed(warning.episode.shift, row.shift))
+                warning = replace(warning, episode=episode)
+            patience = min(max(_PAUSES_TO_END * self.longest_pause, 1.0), _MOST_PATIENCE)
+            clear = Wait(patience * rules.clear.seconds, rules.clear.drain, round(patience * rules.clear.clips))
+            warning, transitions = warning.continued(holds, step, clear)
+        else:
+            warning = warning.gathered(holds, step, rules.shifted)
+            if holds and rules.shifted.is_over(warning.held) and not alarmed:
+                text = f"{shift_in_words(row.shift)} {_SHIFT_ADVICE}"
+                warning, transitions = warning.begun("shift", "warning", step.place, text, row.shift)
+        if not (warning.episode or warning.held):
+            return LastingShift(), transitions
+        if holds:
+            return LastingShift(warning, 0.0, max(self.longest_pause, self.pause)), transitions
+        pause = self.pause + rules.clear.weight(step) / rules.clear.seconds
+        return LastingShift(warning, pause, self.longest_pause), transitions
 
 
 def shift_in_words(shift: Shift | None) -> str:

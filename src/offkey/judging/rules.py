@@ -29,14 +29,14 @@ class _Plan(NamedTuple):
 # The fainter a change, the longer it takes. The second rung drains slowly, for a loud fault that comes and goes.
 _ALARMS = (
     _Plan(1, 0.2, 1.0, CLIPS_TO_ALARM),
-    _Plan(4 / 3, 0.2, 0.1, 4),
+    _Plan(4 / 3, 0.2, 0.125, 4),
     _Plan(10, 0.2, 0.4, 4),
     _Plan(80, 0.2, 0.4, 8),
     _Plan(800, 0.2, 0.4, 20),
 )
 # These shares add up to more than the whole, which gives earlier warnings of faint faults. A run of high scores is
 # the worst case of only one rung, and benchmarks/monitor_month.py measures that the budget holds.
-_WARNINGS = (_Plan(0.5, 0.15, 0.1, 2), _Plan(3, 0.4, 0.25, 3), _Plan(20, 0.5, 0.25, 4), _Plan(100, 0.75, 0.25, 6))
+_WARNINGS = (_Plan(0.5, 0.15, 0.125, 2), _Plan(3, 0.4, 0.25, 3), _Plan(20, 0.5, 0.25, 4), _Plan(100, 0.75, 0.25, 6))
 
 
 @dataclass(frozen=True, slots=True)

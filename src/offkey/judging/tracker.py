@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from offkey.judging.clock import Clock, Place
-from offkey.judging.conditions import Activity, Condition, Sensor, after_disturbance, after_shift
+from offkey.judging.conditions import Activity, Condition, LastingShift, Sensor, after_disturbance
 from offkey.judging.episodes import Episode, Severity, Topic, Transition, Trend, ending
 from offkey.judging.growth import Growth
 from offkey.judging.rules import Rules
@@ -34,7 +34,7 @@ class Tracker:
     clock: Clock = Clock()
     sound: Sound = Sound()
     growth: Growth = Growth()
-    shift: Condition = Condition()
+    shift: LastingShift = LastingShift()
     disturbance: Condition = Condition()
     sensor: Sensor = Sensor()
     activity: Activity = Activity()
@@ -47,7 +47,7 @@ class Tracker:
         sensor, transitions = self.sensor.after(row, step, rules)
         if step.after_long_gap:  # what had not yet become an episode never will
             sound = sound if sound.episode else Sound()
-            shift = shift if shift.episode else Condition()
+            shift = shift if shift.warning.episode else LastingShift()
         if row.state in RUNNING or row.state == "stopped":
             activity, of_activity = activity.after(row, step, rules)
             disturbance, of_disturbance = after_disturbance(disturbance, row, step, rules)
@@ -59,7 +59,7 @@ class Tracker:
                 growth = growth.after(row, step, rules)
             sound, of_sound = sound.after(row, growth.goes_on_in(row), step, rules)
             alarmed = bool(sound.episode and sound.episode.kind == "alarm")
-            shift, of_shift = after_shift(shift, row, step, rules, alarmed=alarmed)
+            shift, of_shift = shift.after(row, step, rules, alarmed=alarmed)
             transitions += of_sound + of_shift
         elif sound.just_flagged:
             sound = replace(sound, just_flagged=False)
@@ -78,7 +78,7 @@ class Tracker:
     @property
     def open(self) -> dict[Topic, Episode]:
         """The most urgent first."""
-        parts = (self.sound, self.sensor.fault, self.disturbance, self.activity, self.shift)
+        parts = (self.sound, self.sensor.fault, self.disturbance, self.activity, self.shift.warning)
         return {part.episode.topic: part.episode for part in parts if part.episode}
 
     @property
@@ -86,7 +86,7 @@ class Tracker:
         """About the machine itself, whether or not it can be heard now."""
         if self.sound.episode and self.sound.episode.kind == "alarm":
             return "alarm"
-        return "warning" if self.sound.episode or self.shift.episode else "healthy"
+        return "warning" if self.sound.episode or self.shift.warning.episode else "healthy"
 
     @property
     def stopped(self) -> bool:
@@ -106,7 +106,7 @@ class Tracker:
     @property
     def is_gathering(self) -> bool:
         """Whether recent sound may yet become part of a warning or an alarm."""
-        return bool(self.sound.onset.phases or self.shift.held)
+        return bool(self.sound.onset.phases or self.shift.warning.held)
 
     def opened(self, kind: Severity, time: float | None, topic: Topic | None = None) -> "Tracker":
         """With an episode open since this Unix time, as from an older history. It ends as any other does."""
@@ -116,7 +116,7 @@ class Tracker:
             case "sound":
                 return replace(self, sound=Sound(episode=episode))
             case "shift":
-                return replace(self, shift=Condition(episode))
+                return replace(self, shift=LastingShift(Condition(episode)))
             case "disturbance":
                 return replace(self, disturbance=Condition(episode))
             case "sensor":
@@ -129,7 +129,7 @@ class Tracker:
         place = Place(self.clock.time, self.clock.heard, self.clock.rows)
         transitions = [each for topic in topics for each in ending(self.open.get(topic), place)]
         sound = Sound() if "sound" in topics else self.sound
-        return replace(self, sound=sound, shift=Condition() if "shift" in topics else self.shift), transitions
+        return replace(self, sound=sound, shift=LastingShift() if "shift" in topics else self.shift), transitions
 
     def afresh(self) -> tuple["Tracker", list[Transition]]:
         """For a machine that is learned anew: only what is known of its sensor stays."""
