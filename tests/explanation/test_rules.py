@@ -54,6 +54,13 @@ def test_impacts_from_slow_to_faster_than_the_envelopes_frames(model_of, rate):
     assert (change.kind, change.rate_hz) == ("impacts", pytest.approx(rate, rel=0.02))
 
 
+@pytest.mark.parametrize(("gain", "speed"), [(1.6, 1), (1, 1.03), (1, 0.985)])
+def test_a_fault_on_top_of_a_shift_is_named_first(model_of, gain, speed):
+    sound = gain * record(Machine("pump", speed=speed), 500, seconds=4, fault=Fault("tone", 0.9, frequency=1830))
+    change = explained(model_of("pump"), sound).changes[0]
+    assert (change.kind, change.frequency_hz) == ("tone", pytest.approx(1830, rel=0.005))
+
+
 def test_says_when_a_tone_is_heard(model_of):
     squeal = 0.02 * np.sin(2 * np.pi * 4400 * TIME) * ((TIME > 1.5) & (TIME < 2.7))
     change = explained(model_of("pump"), take("pump") + squeal).changes[0]

@@ -51,6 +51,12 @@ def test_a_shift_that_keeps_growing_alarms_within_its_bounds(rules, every, lengt
     assert "dB louder" in said[-1][1].text
 
 
+def test_a_shift_that_has_stopped_growing_is_steady(rules):
+    ramp = np.linspace(0, 6, 300)
+    assert followed(rules, rows([shifted(gain) for gain in ramp]))[0].trend.direction == "rising"
+    assert followed(rules, rows([shifted(gain) for gain in [*ramp, *[6] * 300]]))[0].trend.direction == "steady"
+
+
 def test_the_time_of_day_is_no_growth(rules):
     gains = 2 + 2 * np.sin(np.linspace(0, 10 * np.pi, 2000))
     assert ("alarm", "began") not in kinds(rules, rows(wavering(gains)))

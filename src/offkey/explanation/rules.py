@@ -12,6 +12,8 @@ from offkey.explanation.comparison import Comparison
 from offkey.explanation.envelopes import EnvelopeSpectrum
 from offkey.explanation.speed import speed
 from offkey.explanation.timing import timed
+from offkey.features.edits import slowed
+from offkey.scoring.shift import MAX_GAIN_DB, MAX_SPEED_PERCENT
 
 # Where the score found nothing, only a plain change counts. Where it did, a faint one is sought if there is no other.
 _CAUTIONS = {False: (1.4,), True: (1.0, 0.6, 0.4)}
@@ -25,10 +27,36 @@ def find_changes(comparison: Comparison, flagged: bool) -> list[Change]:
     return []
 
 
+def fault_first(changes: list[Change], comparison: Comparison) -> list[Change]:
+    """For a segment that no shift explains: a small change of gain or speed in it is not the main one."""
+    if not changes:
+        return changes
+    first, *others = changes
+    if first.kind == "speed" and abs(first.speed_percent or 0) <= MAX_SPEED_PERCENT:
+        return [*_beside_speed(first, comparison), first]
+    return [*others, first] if first.kind == "level" and abs(first.decibels) <= MAX_GAIN_DB else changes
+
+
+def _beside_speed(moved: Change, comparison: Comparison) -> list[Change]:
+    """The plain changes that remain at the usual speed, with their figures as heard."""
+    segment = slowed(comparison.segment, 1 + (moved.speed_percent or 0) / 100)
+    steady = replace(comparison, segment=segment, caution=_CAUTIONS[False][0])
+    remaining = list(filter(None, _at_usual_speed(steady, EnvelopeSpectrum(steady))))
+    heard = filter(None, _at_usual_speed(comparison, EnvelopeSpectrum(comparison)) if remaining else [])
+    return [
+        timed(change, comparison)
+        for change in heard
+        if any(change.kind == other.kind and not _apart(change, other) for other in remaining)
+    ]
+
+
 def _candidates(comparison: Comparison) -> list[Change | None]:
     envelope = EnvelopeSpectrum(comparison)
-    if moved := speed(comparison, envelope):
-        return [moved]
+    moved = speed(comparison, envelope)
+    return [moved] if moved else _at_usual_speed(comparison, envelope)
+
+
+def _at_usual_speed(comparison: Comparison, envelope: EnvelopeSpectrum) -> list[Change | None]:
     tone, gain = spectral.tone(comparison), spectral.level(comparison)
     repetition = temporal.new_repetition(comparison, envelope, beside_tone=tone is not None)
     if gain and spectral.is_plain_gain(gain, comparison):

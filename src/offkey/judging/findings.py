@@ -33,8 +33,9 @@ def present_change(review: Review, spells: list[Spell], words: Wording) -> Findi
     latest = next((each for each in reversed(spells) if review.goes_on(each)), None)
     if latest and latest.episode and latest.episode.grounds != "score":
         episode = latest.episode
-        what = "keeps moving away from the first training" if episode.grounds == "growth" else "is steadily unusual"
-        return Finding("changed", f"The sound {what}{words.since(episode.began.row)}, and is {episode.shift}.")
+        what = "has kept moving away from the first training" if episode.grounds == "growth" else "is steadily unusual"
+        text = f"Changed{words.since(episode.began.row)}: the sound {what}, and is now {episode.shift}."
+        return Finding("changed", f"{text} The change has been {_trend(review, episode.began.row, words)}.")
     if not review.in_known_order:
         if latest or any(each.episode for each in spells) or review.are_too_many(flagged, heard):
             return Finding("changed", f"{words.tally(flagged, heard)}. The files have no times to say since when.")
@@ -44,10 +45,18 @@ def present_change(review: Review, spells: list[Spell], words: Wording) -> Findi
     first = int(latest.rows[0])
     tally = words.tally(len(latest.rows), int(review.having(*HEARD_RUNNING)[first:].sum()))
     text = f"Changed{words.since(first)}: {tally}."
-    if not (trend := review.tracker.trend):
+    if not latest.episode:
         return Finding("changed", f"{text} This is the newest sound, and too little to tell whether it lasts.")
-    since = "throughout" if trend.since.row <= first else f"since {words.place(trend.since.row)}"
-    return Finding("changed", f"{text} The score has been {trend.direction} {since}.")
+    return Finding("changed", f"{text} The score has been {_trend(review, first, words)}.")
+
+
+def _trend(review: Review, first: int, words: Wording) -> str:
+    trend = review.tracker.trend
+    assert trend
+    if trend.since.row <= first:
+        return f"{trend.direction} throughout"
+    place = words.place(trend.since.row)
+    return f"{trend.direction} since {place}" if place else trend.direction
 
 
 def _holding_since(review: Review, episode: Episode | None, state: State, among: tuple[State, ...]) -> int | None:
@@ -90,7 +99,7 @@ def sensor(review: Review, words: Wording) -> Finding | None:
     failed, total = int(unusable[first:].sum()), len(review) - first
     share = "No sound" if failed == total else f"In {failed:,} of {count(total, 'segment')}, no sound"
     cause = review.notes[review.states[np.flatnonzero(unusable)[-1]]]
-    return Finding("sensor_fault", f"{share} could be used{words.since(first)}: {cause}.")
+    return Finding("sensor_fault", f"{share} could be used{words.since(first)}. {sentence(cause)}")
 
 
 def _has_healed(review: Review) -> bool:

@@ -16,6 +16,7 @@ from offkey.model.rows import Row
 
 _UNUSUAL_REMAINDER = 0.6  # healthy sound passes it about one time in ten
 _DOUBLED = 1.9
+_POINTS_TO_SETTLE = 8  # of its course, before a shift that has kept growing can be called steady
 _STRAY_CLIPS = 2  # so much flagged sound may precede a change without being part of it
 
 
@@ -85,7 +86,7 @@ class Sound:
         sound = replace(self, evidence=evidence, just_flagged=anomalous)
         if not (anomalous or growing or unexplained):
             return sound._after_normal(step, rules)
-        return sound._after_flag(max(row.score or 0.0, 1.0), step, rules)._announced(row, step.place, rules)
+        return sound._after_flag(row, step, rules)._announced(row, step.place, rules)
 
     def _after_normal(self, step: Step, rules: Rules) -> tuple["Sound", list[Transition]]:
         if not (self.episode or self.onset.phases):
@@ -101,15 +102,18 @@ class Sound:
             evidence = Evidence() if self.episode.kind == "alarm" else replace(evidence, warning=())
         return Sound(evidence), ending(self.episode, step.place)
 
-    def _after_flag(self, score: float, step: Step, rules: Rules) -> "Sound":
-        seconds = step.weight(rules.clip_seconds)
+    def _after_flag(self, row: Row, step: Step, rules: Rules) -> "Sound":
+        score, seconds = max(row.score or 0.0, 1.0), step.weight(rules.clip_seconds)
         slots = SLOTS * seconds / rules.alarm_after
         recent, course = self.recent.after(score, slots), self.course
-        if self.episode and recent.sustained and slots:
-            course = course.after(step.place, recent.sustained, slots)
+        episode = self.episode and replace(self.episode, latest=step.place)
+        if episode and episode.shift:
+            episode = replace(episode, shift=drift_of(row) or episode.shift)
+        if episode and slots and (size := _size(episode, recent)):
+            course = course.after(step.place, size, slots)
         return replace(
             self,
-            episode=self.episode and replace(self.episode, latest=step.place),
+            episode=episode,
             onset=self.onset.after(step.place, seconds, score),
             quiet=rules.clear.after(self.quiet, False, step),
             recent=recent,
@@ -140,16 +144,17 @@ class Sound:
         announced = replace(self, episode=episode, noticed=noticed, course=course)
         return announced, [Transition("escalated" if before else "began", episode, text)]
 
-    def _watched_for_worse(self, episode: Episode) -> tuple["Sound", list[Transition]]:
+    def _watched_for_worse(self, before: Episode) -> tuple["Sound", list[Transition]]:
         sustained = self.recent.sustained
         if self.noticed is None:  # opened by hand
             return replace(self, noticed=sustained if len(self.recent.slots) >= SLOTS else None), []
         if not self.recent.has_stayed_above(_DOUBLED * self.noticed):
             return self, []
         noticed = max(sustained or 0.0, _DOUBLED * self.noticed)
-        episode = replace(episode, grounds="score", shift=None)
+        episode = replace(before, grounds="score", shift=None)
         text = f"The sustained score has risen from {self.noticed:.1f} to {noticed:.1f}."
-        return replace(self, episode=episode, noticed=noticed), [Transition("worsened", episode, text)]
+        course = self.course if before.grounds != "growth" else Course()
+        return replace(self, episode=episode, noticed=noticed, course=course), [Transition("worsened", episode, text)]
 
     def lasting(self, rules: Rules) -> Phase | None:
         """The current spell, without the stray flags at its start."""
@@ -175,6 +180,11 @@ class Sound:
             return None
         if self.fading_since:
             return Trend("fading", self.fading_since)
-        if self.episode.grounds == "growth":  # its scores stay below the threshold
+        if self.episode.grounds == "growth" and len(self.course.points) < _POINTS_TO_SETTLE:
             return Trend("rising", self.episode.began)
-        return self.course.trend(self.episode.began, self.recent.sustained)
+        return self.course.trend(self.episode.began, _size(self.episode, self.recent))
+
+
+def _size(episode: Episode, recent: Recent) -> float | None:
+    """What a trend follows, by ratios. A growing shift scores below the threshold, and its size is a logarithm."""
+    return 10**episode.shift.size if episode.grounds == "growth" and episode.shift else recent.sustained
