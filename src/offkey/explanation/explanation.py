@@ -7,7 +7,6 @@ from offkey.datasets.reading import Stretch
 from offkey.explanation.changes import Change, hertz, louder
 from offkey.explanation.comparison import Comparison
 from offkey.explanation.rules import fault_first, find_changes
-from offkey.judging.sound import leaves_too_much
 from offkey.judging.wording import clock
 from offkey.model.model import Model
 from offkey.model.rows import Row
@@ -108,6 +107,4 @@ def explain_stretch(model: Model, stretch: Stretch, file_length: float = 0.0) ->
         changes = find_changes(comparison, row.state != "normal")
     if row.state == "anomalous" and row.shift is None and not model.manifest.strict:
         changes = fault_first(changes, comparison)
-    if row.state == "shifted" and not leaves_too_much(row):  # another tone would read as more noise here, less there
-        changes = [change for change in changes if change.kind in ("level", "speed")]
     return Explanation(row, changes, model, stretch, comparison, file_length)

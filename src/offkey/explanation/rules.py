@@ -17,6 +17,7 @@ from offkey.scoring.shift import MAX_GAIN_DB, MAX_SPEED_PERCENT
 
 # Where the score found nothing, only a plain change counts. Where it did, a faint one is sought if there is no other.
 _CAUTIONS = {False: (1.4,), True: (1.0, 0.6, 0.4)}
+_LEAST_BESIDE_SPEED_DB = 1.0  # the usual clicks at another rate look like new impacts, but add no sound
 
 
 def find_changes(comparison: Comparison, flagged: bool) -> list[Change]:
@@ -46,7 +47,8 @@ def _beside_speed(moved: Change, comparison: Comparison) -> list[Change]:
     return [
         timed(change, comparison)
         for change in heard
-        if any(change.kind == other.kind and not _apart(change, other) for other in remaining)
+        if abs(change.decibels) >= _LEAST_BESIDE_SPEED_DB
+        and any(change.kind == other.kind and not _apart(change, other) for other in remaining)
     ]
 
 

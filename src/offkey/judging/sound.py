@@ -16,7 +16,8 @@ from offkey.model.rows import Row
 
 _UNUSUAL_REMAINDER = 0.6  # healthy sound passes it about one time in ten
 _DOUBLED = 1.9
-_POINTS_TO_SETTLE = 8  # of its course, before a shift that has kept growing can be called steady
+_RATIO_AT_BOUNDS = 30.0  # makes 0.2 dB of a shift count as 10% of a score
+_SLOTS_TO_SETTLE = 10 * SLOTS  # before a shift that has kept growing can be called steady
 _STRAY_CLIPS = 2  # so much flagged sound may precede a change without being part of it
 
 
@@ -35,7 +36,7 @@ class Evidence:
             _climbed(rules.alarm, self.alarm, score, step),
             _climbed(rules.warning, self.warning, score, step),
             rules.growth.after(self.growth, growing, step),
-            rules.remainder.after(self.remainder, leaves_too_much(row), step),
+            rules.remainder.after(self.remainder, _leaves_too_much(row), step),
         )
 
     def calls_for(self, rules: Rules) -> tuple[Severity, Grounds] | None:
@@ -55,7 +56,7 @@ def _climbed(rungs: tuple[Rung, ...], before: tuple[float, ...], score: float, s
     return held if any(held) else ()
 
 
-def leaves_too_much(row: Row) -> bool:
+def _leaves_too_much(row: Row) -> bool:
     """Whether it is shifted, and unusual even when the shift is taken out."""
     if row.shift and row.shift.moved:  # a room's echoes cannot be taken out, so much always remains
         return False
@@ -82,7 +83,7 @@ class Sound:
         anomalous = (row.score or 0.0) > rules.lowest_level
         evidence = self.evidence.after(row, growing, step, rules)
         # Under any shift some remainders are high by chance. They must not keep another episode from ending.
-        unexplained = leaves_too_much(row) and evidence.remainder >= rules.alarm_after
+        unexplained = _leaves_too_much(row) and evidence.remainder >= rules.alarm_after
         sound = replace(self, evidence=evidence, just_flagged=anomalous)
         if not (anomalous or growing or unexplained):
             return sound._after_normal(step, rules)
@@ -180,11 +181,11 @@ class Sound:
             return None
         if self.fading_since:
             return Trend("fading", self.fading_since)
-        if self.episode.grounds == "growth" and len(self.course.points) < _POINTS_TO_SETTLE:
+        if self.episode.grounds == "growth" and len(self.course.points) * self.course.length < _SLOTS_TO_SETTLE:
             return Trend("rising", self.episode.began)
         return self.course.trend(self.episode.began, _size(self.episode, self.recent))
 
 
 def _size(episode: Episode, recent: Recent) -> float | None:
     """What a trend follows, by ratios. A growing shift scores below the threshold, and its size is a logarithm."""
-    return 10**episode.shift.size if episode.grounds == "growth" and episode.shift else recent.sustained
+    return _RATIO_AT_BOUNDS**episode.shift.size if episode.grounds == "growth" and episode.shift else recent.sustained
