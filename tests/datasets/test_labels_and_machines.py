@@ -110,7 +110,7 @@ def test_labels_under_other_headings(tmp_path, heading, healthy, faulty):
 
 @pytest.mark.parametrize(
     ("heading", "cells"),
-    [("status", "0 1"), ("status", "green red"), ("condition", "ok imbalance"), ("fault", "none gear"), ("x", "a bad")],
+    [("status", "0 1"), ("status", "green red"), ("condition", "ok imbalance"), ("faulty", "no gear"), ("x", "a bad")],
 )
 def test_a_column_that_may_mean_faults_is_named_unless_a_label_settles_it(tmp_path, heading, cells):
     rows = [f"{name}.wav,{cell}" for name, cell in zip("ab", cells.split(), strict=True)]

@@ -8,7 +8,7 @@ from typer import Option
 
 import offkey
 from offkey.cli import options
-from offkey.cli.options import Device, Recipe
+from offkey.cli.options import Device, Recipe, Units
 from offkey.cli.output import note
 from offkey.errors import UsageError
 from offkey.outputs import check_output
@@ -41,6 +41,10 @@ def train(
     seed: Annotated[int, Option(help="The same seed gives the same network.")] = 0,
     device: options.DeviceChoice = Device.auto,
     by_folder: Annotated[bool, Option("--by-folder", help="Each sub-folder is one machine.")] = False,
+    units: Annotated[
+        Units,
+        Option(case_sensitive=False, help="What one unit is, where new units of a product will be tested."),
+    ] = Units.auto,
     segment: Annotated[
         float | None,
         Option(metavar="SECONDS", help="What gets one score. Default: 10, or the clips' length if under 15."),
@@ -76,6 +80,7 @@ def train(
         seed=seed,
         device=device.value,
         by_folder=by_folder,
+        units=units.value,
         segment=segment,
         sample_rate=sample_rate,
         false_alarm_rate=None if false_alarm_rate is None else _share(false_alarm_rate),

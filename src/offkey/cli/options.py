@@ -21,6 +21,13 @@ class Recipe(StrEnum):
     paper = "paper"
 
 
+class Units(StrEnum):
+    auto = "auto"
+    folders = "folders"
+    files = "files"
+    none = "none"
+
+
 class Device(StrEnum):
     auto = "auto"
     cpu = "cpu"

@@ -9,7 +9,7 @@ from offkey.datasets.recording import Label
 from offkey.datasets.signals import OperatingPoint, parse_operating_point
 from offkey.errors import OffkeyError
 
-COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end", "condition", "running")
+COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end", "condition", "running", "unit", "fault")
 
 _OTHER_HEADINGS = {  # each counts only where no column has the name itself
     "path": r"paths|(file|audio|wav|recording) ?paths?",
@@ -21,6 +21,8 @@ _OTHER_HEADINGS = {  # each counts only where no column has the name itself
     "end": r"(end|stop|finish)s?( ?(time|at))?|(t|time|segment|clip) ?(end|stop)|to|until",
     "condition": r"conditions|operating (condition|point)|condition (rpm|hz|kw|percent)",
     "running": r"is running",
+    "unit": r"(unit|serial)( ?(name|id|no|number))?|s ?n|dut",
+    "fault": r"(fault|defect|failure) ?(name|type|kind|mode)|faults|defect",
     "offset": r"offset",
     "duration": r"duration|length",
 }
@@ -123,6 +125,15 @@ def labels_beside(points: dict[str, OperatingPoint], heading: str, cells: set[st
         return labels_in(heading, cells)
     words = {cell for cell in cells - points.keys() if parse_operating_point(cell)}
     return {cell: None for cell in words if plain_label(cell) == "anomalous" or hints_at_fault(cell)}
+
+
+def stated_fault(text: str) -> tuple[Label, str | None]:
+    """Of a cell in the `fault` column: the label that it implies, and the fault's name if it gives one."""
+    if not text or text.casefold() in ("n/a", "na", "nan", "nothing"):
+        return "normal", None
+    if (answer := _ANSWERS.get(text.casefold())) is not None:
+        return "anomalous" if answer else "normal", None
+    return ("normal", None) if plain_label(text) == "normal" else ("anomalous", text)
 
 
 def labels_in(heading: str, cells: set[str]) -> dict[str, Label | None]:

@@ -15,6 +15,7 @@ from offkey.datasets.columns import (
     labels_beside,
     labels_in,
     operating_points_in,
+    stated_fault,
     stated_label,
 )
 from offkey.datasets.folders import AUDIO_SUFFIXES
@@ -54,6 +55,7 @@ def read_manifest(manifest: Path) -> list[Recording]:
         values = [cells[condition.index] for _, cells in rows]
         points = operating_points_in(values, has_labels="label" in columns)
         further[condition] = labels_beside(points, condition.heading, set(values))
+    names_faults = "fault" in columns and any(cells[columns["fault"].index] for _, cells in rows)
     recordings = []
     for line, cells in rows:
         try:
@@ -64,8 +66,11 @@ def read_manifest(manifest: Path) -> list[Recording]:
             raise OffkeyError(f"{manifest}, line {line}: {error}") from None
         if condition:
             recording = replace(recording, operating_point=points.get(cells[condition.index]))
-        if not ("label" in columns and cells[columns["label"].index]):
+        is_labelled = "label" in columns and cells[columns["label"].index]
+        if not is_labelled:
             recording = _with_other_label(recording, cells, further, manifest, line)
+        if names_faults:
+            recording = _with_fault(recording, cells[columns["fault"].index], bool(is_labelled))
         recordings.append(recording)
     return recordings
 
@@ -118,6 +123,7 @@ def _recording(cells: list[str], columns: dict[str, Column], folder: Path) -> Re
         label=_label(row["label"], columns["label"]) if "label" in row else named.label,
         domain=row.get("domain", "").lower() or named.domain,
         channel=parse_channel(row["channel"]) if "channel" in row else None,
+        serial=row.get("unit"),
         start=start,
         end=end,
         running=parse_running(row.get("running", "")),
@@ -142,6 +148,14 @@ def _with_other_label(
     names = folders.parts[shared_length([home, folders]) :]
     label, doubt = label_of_folders((name, folders.is_relative_to(home)) for name in names)
     return replace(recording, label=label, doubt=doubt)
+
+
+def _with_fault(recording: Recording, cell: str, is_labelled: bool) -> Recording:
+    """Without a label of its own, a row that names a fault is faulty, and one of which nothing is said is healthy."""
+    label, name = stated_fault(cell)
+    if is_labelled or (not name and label == "normal" and (recording.label or recording.doubt)):
+        return replace(recording, fault=name if recording.label == "anomalous" else None)
+    return replace(recording, label=label, fault=name, doubt="")
 
 
 def _label(text: str, column: Column) -> Label:

@@ -46,6 +46,8 @@ class Recording:
     doubt: str = ""  # why it may hold a fault though it has no label, and what would settle that
     operating_point: OperatingPoint | None = None  # the `condition` that the plant gave for it
     running: bool | None = None  # whether the plant says that the machine is meant to run
+    serial: str | None = None  # which unit it is of, where the machine stands for several that are built alike
+    fault: str | None = None  # the name of what was wrong
 
     @property
     def path(self) -> Path:

@@ -111,6 +111,7 @@ def describe_model(model: Model) -> list[dict[str, Any]]:
                 "training_seconds": machine.seconds,
                 "training_segments": machine.segments,
                 "days": len(machine.coverage.days),
+                "units": references.unit_count or 1,
                 "hours": hours_heard(machine.coverage),
                 "regimes": "; ".join(map(str, ways_of_running(machine, references))),
                 "stopped_below": machine.stopped_below,

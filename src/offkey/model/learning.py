@@ -20,7 +20,7 @@ from offkey.model.survey import Heard
 from offkey.model.ways_of_running import ways_of_running
 from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
 from offkey.scoring.references import STOP, References, repeats, thin
-from offkey.scoring.regimes import DESCRIPTORS, OUTLIER, find_regimes
+from offkey.scoring.regimes import DESCRIPTORS, OUTLIER, across_units, find_regimes
 from offkey.scoring.room_floor import RoomFloor
 from offkey.scoring.stops import StoppedBelow
 
@@ -57,7 +57,8 @@ def regrouped(references: References, front_end: FrontEnd, vouched_for: Flags) -
     descriptors = {name: floor.under(name, references.views[name][running]) for name in DESCRIPTORS}
     grouping = find_regimes(descriptors, vouched_for[running])
     regimes, remoteness = np.full(len(references), STOP), np.zeros(len(references))
-    regimes[running], remoteness[running] = grouping.regimes, grouping.remoteness
+    regimes[running] = across_units(grouping.regimes, references.units[running], descriptors["spectrum"])
+    remoteness[running] = grouping.remoteness
     return replace(references, regimes=regimes), remoteness
 
 
@@ -147,3 +148,5 @@ def describe(machine: Machine, references: References, sound: Sorted, summary: S
     if machine.room_channel is not None and not machine.room_path:
         summary.notes.append(f"Channel {machine.room_channel} has no sound of its own, so it is not used for the room.")
     summary.coverage[machine.name] = machine.coverage
+    if references.unit_count:
+        summary.units[machine.name] = references.unit_count

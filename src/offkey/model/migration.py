@@ -24,7 +24,8 @@ def readable_as_today(manifest: dict[str, Any], machines: list[Arrays]) -> tuple
         scales = machine["calibration"]["scales"]
         machine["calibration"]["scales"] = [scales] if scales else []
     unknown = [np.zeros(len(arrays["starts"]), int) for arrays in machines]
-    return manifest, [arrays | {"days": each, "regimes": each} for arrays, each in zip(machines, unknown, strict=True)]
+    added = [dict.fromkeys(["days", "regimes", "units"], each) for each in unknown]
+    return manifest, [arrays | own for arrays, own in zip(machines, added, strict=True)]
 
 
 def up_to_date(

@@ -9,6 +9,8 @@ from offkey.model.coverage import FEWEST_DAYS, days_heard, hours_heard, speaks_f
 from offkey.model.manifest import Coverage
 from offkey.model.ways_of_running import Regime
 
+FEWEST_UNITS = 10  # that show how much units differ
+
 _NAMED = 10  # the most that the text names of each kind
 
 
@@ -36,6 +38,7 @@ class Summary:
     transitions: int = 0  # segments that hold a start or a stop
     regimes: list[Regime] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)  # of each machine
+    units: dict[str, int] = field(default_factory=dict)  # of each machine whose sound is of several
     unreadable: list[Finding] = field(default_factory=list)
     left_out: list[Finding] = field(default_factory=list)
     outliers: list[Finding] = field(default_factory=list)  # left out; the farthest first
@@ -73,7 +76,7 @@ class Summary:
         lines += _listed(
             "Rare ways of running, learned as normal. Listen, and remove any that is a fault:", self.small_regimes
         )
-        return "\n".join([*lines, *self.notes, *self._coverage_lines(), self._verdict()])
+        return "\n".join([*lines, *self.notes, *self._coverage_lines(), *self._unit_lines(), self._verdict()])
 
     def _of(self, machine: str) -> str:
         return f" of {machine}" if len(self.held_out) > 1 else ""
@@ -97,7 +100,19 @@ class Summary:
             for name, each in islice(timed, _NAMED)
         ]
 
+    def _unit_lines(self) -> list[str]:
+        return [
+            f"The sound{self._of(name)} is of {number} units. Each was held out whole, so that the threshold suits a "
+            "new one. If it is all one unit's, add --units none."
+            for name, number in islice(self.units.items(), _NAMED)
+        ]
+
     def _promise(self, rate: str) -> str:
+        if min(self.units.values(), default=FEWEST_UNITS) < FEWEST_UNITS:
+            return (
+                f"Too few units to support {rate} on a new one: that takes {FEWEST_UNITS}. "
+                "The threshold is wider for it, and faint faults may be missed."
+            )
         timed = {name: each for name, each in self.coverage.items() if each.days}
         if few := [name for name, each in timed.items() if not speaks_for_other_days(each)]:
             which = f" for {', '.join(few[:_NAMED])}{', ...' * (len(few) > _NAMED)}" if len(self.held_out) > 1 else ""

@@ -1,5 +1,6 @@
 """The first pass over normal recordings: what each segment sounds like, and which are fit to learn from."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -133,4 +134,5 @@ def as_references(segments: Sequence[Heard], batch: int = 0, first_condition: in
         seen=np.zeros(len(segments), bool),
         days=np.array([each.time.toordinal() if each.time else 0 for each in segments]),
         regimes=np.zeros(len(segments), int),
+        units=np.array([1 + zlib.crc32(ascii(each.serial).encode()) if each.serial else 0 for each in recordings]),
     )

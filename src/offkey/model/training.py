@@ -12,6 +12,7 @@ import numpy as np
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.machines import DEFAULT_MACHINE, name_machines
 from offkey.datasets.recording import Channel, Recording
+from offkey.datasets.units import Units, name_units
 from offkey.errors import UsageError
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.filters import Range
@@ -67,6 +68,7 @@ def train(
     band: Range | str | None = None,
     ignore: Sequence[Range | str] | Range | str = (),
     stopped_below: float | str | None = None,
+    units: Units = "auto",
 ) -> Model:
     """Learn the normal sound in these files, folders, manifests or arrays. The model's `summary` says what was found.
 
@@ -83,12 +85,14 @@ def train(
         check_pytorch(method, device)
     summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
-    recordings = with_room_channel(recordings, room_channel)
+    recordings = name_units(with_room_channel(recordings, room_channel), units)
     front_end = from_headers(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
     front_end = restricted(front_end, kept_band, ignored)
     folders = {each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE}
     if len(folders) > 1:
         summary.notes.append(f"These {len(folders)} folders count as one machine. If each is its own, add --by-folder.")
+        if units == "auto" and not any(each.serial for each in recordings):
+            summary.notes.append("If each is a unit of one product, and new units will be tested, add --units folders.")
     hop = frame_length(front_end.sample_rate) // 2
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 

@@ -9,6 +9,7 @@ import numpy as np
 from offkey.arrays import Integers
 from offkey.datasets.machines import match_machines
 from offkey.datasets.recording import Channel, Recording
+from offkey.datasets.units import name_units
 from offkey.errors import OffkeyError
 from offkey.methods.base import Classifier
 from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select, with_room_path
@@ -29,6 +30,8 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
     summary = Summary(manifest.false_alarm_rate)
     normal = normal_only(found, summary.skipped, ["supplemental"])
     recordings = match_machines(normal, model.machines, allow_new=True, training_files=model.training_files)
+    of_units = {name for name, detector in model.detectors.items() if detector.references.unit_count}
+    recordings = [each if each.machine in of_units else replace(each, serial=None) for each in name_units(recordings)]
     machines = {each.name: each for each in manifest.machines}
     if isinstance(model.method, Classifier) and any(each.machine not in machines for each in recordings):
         raise OffkeyError(f"{manifest.method} has an output for each machine: train it again to add one")

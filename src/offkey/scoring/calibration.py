@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, PositiveFloat
 from offkey.arrays import Flags, Floats, Integers
 from offkey.features.views import Axis, Views
 from offkey.parallel import single_threaded_blas
-from offkey.scoring.holding_out import blocks
+from offkey.scoring.holding_out import blocks, with_whole_units
 from offkey.scoring.microphone import BROAD_WEIGHTS
 from offkey.scoring.neighbourhood import Neighbourhood
 from offkey.scoring.references import STOP, References
@@ -143,7 +143,7 @@ def _turns(standard: Standard, neighbourhood: Neighbourhood) -> Iterator[tuple[F
     """For each block: its rows, their views, and all the other rows."""
     references = standard.references
     each_apart = np.unique(np.column_stack([standard.groups, references.regimes]), axis=0, return_inverse=True)[1]
-    block = blocks(each_apart.ravel(), references.days)
+    block = with_whole_units(blocks(each_apart.ravel(), references.days), references.units)
     if len(set(block[~neighbourhood.guests])) < 2:  # the host must never be held out whole
         block = blocks(neighbourhood.guests.astype(int))
     for number in np.unique(block):

@@ -1,4 +1,4 @@
-"""Which normal segments are held out together. Neighbours in time resemble each other, and so do those of one day."""
+"""Which normal segments are held out together. Neighbours resemble each other, as do those of one day or one unit."""
 
 import numpy as np
 
@@ -21,6 +21,16 @@ def blocks(groups: Integers, days: Integers | None = None) -> Integers:
         left = len(rows) - np.bincount(by_day[rows]).max()
         contiguous = (np.arange(len(rows)) * BLOCKS // len(rows) + group) % BLOCKS
         numbers[rows] = by_day[rows] if left >= max(_LEAST_LEFT * len(rows), 4) else contiguous
+    return numbers
+
+
+def with_whole_units(numbers: Integers, units: Integers) -> Integers:
+    """These blocks, but with each unit in one: then a held-out score is that of a unit which was never heard."""
+    known = units != 0
+    names, ranks = np.unique(units[known], return_inverse=True)
+    numbers = numbers.copy()
+    if len(names) > 1:
+        numbers[known] = ranks % BLOCKS
     return numbers
 
 

@@ -29,9 +29,14 @@ class References:
     seen: Flags  # whether a network trained on it
     days: Integers  # of its recording, as `date.toordinal` counts; 0 where that is unknown
     regimes: Integers  # its way of running, counted from the commonest, or `STOP`
+    units: Integers  # the same number for all rows of one unit; 0 where the machine is not one of several units
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @property
+    def unit_count(self) -> int:
+        return int(np.count_nonzero(np.unique(self.units)))
 
     def columns(self) -> dict[str, np.ndarray]:
         """Everything but the views."""

@@ -24,6 +24,7 @@ _ISOLATED = 2.5  # times the remoteness that all but `SMALL_SHARE` of the segmen
 _ALIKE = 0.7  # the cosine above which two far segments have strayed in the same way
 DESCRIPTORS = ("spectrum", "peaks", "rhythm", "level")
 _LEAST_SPREAD_DB = 0.2
+_ONE_UNITS_SHARE = 0.75  # of a regime: with more, too little is left of it when that unit is held out
 
 # A regime takes this share of the segments, within these bounds. Fewer are more likely a passing fault.
 _FEWEST_SHARE, _FEWEST_BOUNDS = 0.015, (3, 16)
@@ -62,6 +63,29 @@ def find_regimes(views: Views, vouched_for: Flags) -> Grouping:
     regimes = np.full(count, OUTLIER)
     regimes[kept] = _numbered_by_size(groups[kept])
     return Grouping(regimes, remoteness)
+
+
+def across_units(regimes: Integers, units: Integers, spectra: Floats) -> Integers:
+    """Without the regimes that are one unit's own sound: a new unit would not have them, so they are variation.
+
+    Each joins the nearest regime that units share. A small one stays apart, since that unit may be faulty.
+    """
+    own: list[int] = []
+    shared: list[int] = []
+    for regime in np.unique(regimes[regimes >= 0]).tolist():
+        names, sizes = np.unique(units[regimes == regime], return_counts=True)
+        if sizes.sum() >= SMALL_SHARE * len(regimes):
+            is_own = names[sizes.argmax()] != 0 and sizes.max() > _ONE_UNITS_SHARE * sizes.sum()
+            (own if is_own else shared).append(regime)
+    if not own:
+        return regimes
+    hosts, joined = shared or own[:1], regimes.copy()
+    means = np.array([spectra[regimes == each].mean(axis=0) for each in hosts])
+    for regime in own:
+        rows = regimes == regime
+        joined[rows] = hosts[np.square(means - spectra[rows].mean(axis=0)).sum(axis=1).argmin()]
+    joined[joined >= 0] = _numbered_by_size(joined[joined >= 0])
+    return joined
 
 
 def _numbered_by_size(groups: Integers) -> Integers:
