@@ -33,7 +33,7 @@ def test_the_first_pages_work_as_written_and_without_pytorch(tmp_path, monkeypat
 def test_the_reference_lists_every_command_option_and_public_name():
     reference, commands = text("docs/reference.md"), dict(typer.main.get_command(app).commands)
     commands |= {f"dcase {name}": command for name, command in commands.pop("dcase").commands.items()}
-    shared = {"--machine", "--channel", "--format", "--output"}
+    shared = {"--machine", "--channel", "--input-rate", "--format", "--output"}
     for name, command in commands.items():
         (row,) = [line for line in reference.splitlines() if line.startswith(f"| `offkey {name} ")]
         options = {option for each in command.params for option in each.opts if option.startswith("--")}

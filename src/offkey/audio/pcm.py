@@ -63,6 +63,7 @@ class Pcm:
         self.metadata: dict[str, str] = {}
         self.note = ""
         self.spans: list[tuple[int, int | None]] = [(0, None)]
+        self.holds_floats = False
         self._position = 0
 
     def __enter__(self) -> Self:
@@ -82,7 +83,7 @@ class Pcm:
 class InMemory(Pcm):
     def __init__(self, samples: np.ndarray, sample_rate: int) -> None:
         super().__init__(sample_rate, *samples.shape)
-        self._samples = samples
+        self._samples, self.holds_floats = samples, samples.dtype.kind == "f"
         if samples.dtype.kind in "iu" and samples.itemsize > 2 and samples.any():
             self._find_full_scale()
 
@@ -107,6 +108,7 @@ class PcmFile(Pcm):
         _, sample_rate, channels = runs[0].encoding
         super().__init__(sample_rate, channels, sum(run.length for run in runs))
         self._path, self._runs = path, runs
+        self.holds_floats = runs[0].encoding.codec.startswith("pcm_f")
         self.spans = [(runs[0].first, None)]
         for before, run in pairwise(runs):
             if run.first > before.end:

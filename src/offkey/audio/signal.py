@@ -14,6 +14,8 @@ _SHORTEST_GAP = 0.05  # seconds
 _LONGEST_LOOP = 8192  # samples
 
 _NEGLIGIBLE = 0.001  # share of samples
+_FEWEST_CLIPPED = 8  # samples: fewer share an extreme by chance
+_FEWEST_STEPS = 16  # a signal in fewer steps than this stands still, and piles up, by chance
 _NEAR_FULL_SCALE = 0.95
 _RIPPLES = (0.025, 0.05, 0.1, 0.2)  # half the widths of the bands around full scale that are tried
 # How many times more samples such a band must hold than the one below it. A sine's peak gives up to 2.41.
@@ -26,33 +28,50 @@ class SignalHealth:
     rms: float
     clipped: float  # the share of samples at a ceiling
     stuck: float  # the share that stands still, or repeats one short buffer exactly
-
-    @property
-    def silent(self) -> bool:
-        return self.rms < SILENCE
+    silent: bool = False
+    coarse: bool = False  # whether it has too few steps to tell any of this
 
 
 def signal_health(samples: Floats, sample_rate: int) -> SignalHealth:
     centred = samples - samples.mean()
     rms = float(np.sqrt(centred @ centred / len(centred)))
     if rms < SILENCE:
-        return SignalHealth(rms, clipped=0.0, stuck=1.0)
+        return SignalHealth(rms, clipped=0.0, stuck=1.0, silent=True)
     return SignalHealth(rms, _clipped(samples), max(_still(samples, sample_rate), _looping(samples)))
+
+
+def health_in_units(samples: Floats, sample_rate: int) -> SignalHealth:
+    """Of values that have no full scale: the same at any scale and offset. Only a constant is silent."""
+    if not np.ptp(samples):
+        return SignalHealth(0.0, clipped=0.0, stuck=1.0, silent=True)
+    centred = samples - samples.mean(dtype=float)
+    rms = float(centred.std())
+    if len(np.unique(samples[:: len(samples) // 1024 + 1])) < _FEWEST_STEPS:
+        return SignalHealth(rms, clipped=0.0, stuck=0.0, coarse=True)
+    scaled = (centred / rms).astype(np.float32)
+    clipped = _flat_tops(scaled, float(scaled.min()), float(scaled.max()))
+    return SignalHealth(rms, clipped, max(_still(scaled, sample_rate), _looping(scaled)))
 
 
 def _clipped(samples: Floats) -> float:
     low, high = float(samples.min()), float(samples.max())
     if high - low < 0.001:  # a few steps of 16 bits: many samples share the extremes without clipping
         return 0.0
+    flat = _flat_tops(samples, low, high)
+    return max(flat, _rippled(samples)) if max(high, -low) > _NEAR_FULL_SCALE else flat
+
+
+def _flat_tops(samples: Floats, low: float, high: float) -> float:
     margin = 1e-5 * (high - low)  # a later gain can put the ceiling at any level
     at_top, at_bottom = samples >= high - margin, samples <= low + margin
-    flat = (_flat(samples, at_top, margin) + _flat(samples, at_bottom, margin)) / len(samples)
-    return max(flat, _rippled(samples)) if max(high, -low) > _NEAR_FULL_SCALE else flat
+    return (_flat(samples, at_top, margin) + _flat(samples, at_bottom, margin)) / len(samples)
 
 
 def _flat(samples: Floats, at_extreme: Flags, margin: float) -> int:
     """How many samples were cut to this extreme. A tone in coarse steps has nearly as many on the step before it."""
     count = int(np.count_nonzero(at_extreme)) - 1  # every sound has a highest and a lowest sample
+    if count < _FEWEST_CLIPPED:
+        return 0
     if count < _NEGLIGIBLE * len(samples):
         return count
     distances = np.abs(samples[~at_extreme] - samples[at_extreme.argmax()])

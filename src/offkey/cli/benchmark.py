@@ -67,6 +67,7 @@ def benchmark(
     scheduler: options.Scheduler = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
     form: Annotated[
         Report | None,
         Option("--format", case_sensitive=False, help="Default: a table; with -o, by the file's extension, else CSV."),
@@ -79,7 +80,7 @@ def benchmark(
     """
     from offkey.datasets.discover import find_recordings
 
-    inputs = [*dataset, *(each.path for each in find_recordings(dataset))]
+    inputs = [*dataset, *(each.path for each in find_recordings(dataset, input_rate=input_rate))]
     for file in (output, *(results / name for name in _FILES)):
         check_output(file, "table", inputs)
     check_output(results / "roc.png", "picture")
@@ -96,6 +97,7 @@ def benchmark(
         by_folder=by_folder,
         machine=machine,
         channel=channel,
+        input_rate=input_rate,
         room_channel=room_channel,
         jobs=jobs,
         scheduler=scheduler,

@@ -21,6 +21,7 @@ def evaluate(
     paths: options.Paths,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
     form: options.TableFormat = None,
     output: options.TableFile = None,
 ) -> None:
@@ -31,7 +32,7 @@ def evaluate(
     from offkey.datasets.discover import find_recordings
     from offkey.evaluation.results import COLUMNS
 
-    loaded, recordings = offkey.load(model), find_recordings(paths)
+    loaded, recordings = offkey.load(model), find_recordings(paths, input_rate=input_rate)
     check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
     evaluation = offkey.evaluate(loaded, recordings, machine=machine, channel=channel)
     write_figures(COLUMNS[1:], [*evaluation.results, evaluation.mean], form, output)

@@ -22,6 +22,7 @@ def inspect(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Recordings, folders, CSV manifests, or models.")],
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
     form: options.TableFormat = None,
     output: options.TableFile = None,
 ) -> None:
@@ -38,7 +39,7 @@ def inspect(
         described = [{"model": str(path)} | row for path in models for row in describe_model(offkey.load(path))]
         write_table(list(described[0]), (list(row.values()) for row in described), form, output, sideways=True)
         return
-    recordings = find_recordings(paths, machine=machine, channel=channel)
+    recordings = find_recordings(paths, machine=machine, channel=channel, input_rate=input_rate)
     check_output(output, "table", (each.path for each in recordings))
     columns, errors = [field.name for field in fields(Inspection)], []
 

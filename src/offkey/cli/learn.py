@@ -69,6 +69,7 @@ def train(
     stopped_below: StoppedBelow = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
 ) -> None:
     """Learn the normal sound of one or more machines."""
     check_output(output, "model")
@@ -86,6 +87,7 @@ def train(
         false_alarm_rate=None if false_alarm_rate is None else _share(false_alarm_rate),
         machine=machine,
         channel=channel,
+        input_rate=input_rate,
         strict=strict,
         room_channel=room_channel,
         band=band,
@@ -104,6 +106,7 @@ def update(
     stopped_below: StoppedBelow = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
 ) -> None:
     """Teach a model that these recordings are normal too.
 
@@ -115,7 +118,9 @@ def update(
         raise UsageError(
             f"an update cannot be undone: choose another name for -o, or add --overwrite to replace {model}"
         )
-    _save(old.update(paths, machine=machine, channel=channel, stopped_below=stopped_below), output)
+    _save(
+        old.update(paths, machine=machine, channel=channel, input_rate=input_rate, stopped_below=stopped_below), output
+    )
 
 
 def _share(text: str) -> float:

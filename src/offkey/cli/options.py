@@ -41,7 +41,19 @@ MachineName = Annotated[
 ]
 ChannelChoice = Annotated[
     str | None,
-    Option("--channel", metavar="N|mean", help="Counted from 0. Default: 0 in training, then the model's own."),
+    Option(
+        "--channel",
+        metavar="N|NAME|mean",
+        help="Counted from 0, or a column's heading. Default: the model's own, else 0, or a table's only signal.",
+    ),
+]
+InputRate = Annotated[
+    str | None,
+    Option(
+        "--input-rate",
+        metavar="HZ|auto",
+        help="Of CSV and .npy recordings; auto if they have a time column. Folders yield such files only with it.",
+    ),
 ]
 RoomChannel = Annotated[
     int | None, Option("--room-channel", metavar="N", help="A second microphone, which hears more of the room.")

@@ -32,6 +32,7 @@ def score(
     ] = False,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     form: options.TableFormat = None,
@@ -46,7 +47,7 @@ def score(
     from offkey.model.rows import COLUMNS
 
     loaded = offkey.load(model)
-    recordings = loaded.recordings(paths, machine=machine, channel=channel)
+    recordings = loaded.recordings(paths, machine=machine, channel=channel, input_rate=input_rate)
     check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
     columns = COLUMNS if any(map(has_time, recordings)) else COLUMNS[:-1]
     scoring = partial(loaded.score_recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from offkey.audio.tables.table import TABLE_SUFFIXES
 from offkey.errors import OffkeyError
 
 _AUDIO = (
@@ -27,11 +28,15 @@ def is_housekeeping(name: str) -> bool:
     return name.casefold().startswith(_HOUSEKEEPING) or name == "RECYCLER"
 
 
-def audio_files(root: Path, on_error: Callable[[OffkeyError], None] | None = None) -> Iterator[tuple[str, ...]]:
+def audio_files(
+    root: Path, on_error: Callable[[OffkeyError], None] | None = None, *, tables: bool = False
+) -> Iterator[tuple[str, ...]]:
     """Each file as the names that lead to it from `root`, in order. Linked folders count once.
 
     What cannot be read below `root` is passed to `on_error`, if that is given, and the walk goes on.
+    With `tables`, files that are named like those of loggers count too.
     """
+    suffixes = AUDIO_SUFFIXES | TABLE_SUFFIXES if tables else AUDIO_SUFFIXES
     seen: set[Path] = set()
 
     def walk(below: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -56,7 +61,7 @@ def audio_files(root: Path, on_error: Callable[[OffkeyError], None] | None = Non
                 yield from walk(names)
         elif entry.is_dir(follow_symlinks=False):
             yield from walk(names)
-        elif path.suffix.lower() in AUDIO_SUFFIXES and (entry.is_symlink() or entry.is_file()):
+        elif path.suffix.lower() in suffixes and (entry.is_symlink() or entry.is_file()):
             yield names
 
     try:

@@ -18,11 +18,11 @@ from offkey.datasets.columns import (
     stated_fault,
     stated_label,
 )
-from offkey.datasets.folders import AUDIO_SUFFIXES
 from offkey.datasets.labels import label_of_folders
 from offkey.datasets.names import full_path, named_recording, shared_length
 from offkey.datasets.recording import Label, Recording, parse_channel
 from offkey.datasets.signals import parse_running
+from offkey.datasets.tables import names_recordings
 from offkey.errors import OffkeyError
 from offkey.files import as_path
 
@@ -86,10 +86,10 @@ def _table(manifest: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
         for index, (_, header) in enumerate(islice(rows, _MOST_TITLE_ROWS)):
             if is_header(header) and not any(other in "".join(header) for other in _likelier_than(separator, header)):
                 return header, list(_body(rows[index + 1 :], header))
-    suffixes = re.findall(r"(\.\w+)[\"']?\s*(?:[,;\t|]|$)", text.lower(), re.MULTILINE)
     raise NotAManifestError(
-        f"{manifest} has no column named 'path'; a manifest's columns are {', '.join(COLUMNS)}",
-        names_recordings=not AUDIO_SUFFIXES.isdisjoint(suffixes),
+        f"{manifest} has no column named 'path', and no columns of samples; "
+        f"a manifest's columns are {', '.join(COLUMNS)}",
+        names_recordings=names_recordings(text),
     )
 
 
@@ -122,7 +122,7 @@ def _recording(cells: list[str], columns: dict[str, Column], folder: Path) -> Re
         machine=row.get("machine"),
         label=_label(row["label"], columns["label"]) if "label" in row else named.label,
         domain=row.get("domain", "").lower() or named.domain,
-        channel=parse_channel(row["channel"]) if "channel" in row else None,
+        channel=parse_channel(row["channel"], of_table=named.is_table) if "channel" in row else None,
         serial=row.get("unit"),
         start=start,
         end=end,

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from offkey.audio.decode import open_file
+from offkey.audio.tables.signals import TableFile
+from offkey.audio.tables.table import TEXT_SUFFIXES
 from offkey.datasets.folders import AUDIO_SUFFIXES, audio_files, is_housekeeping
 from offkey.datasets.labels import label_of_folders, plain_label, words
 from offkey.datasets.manifest import NotAManifestError, read_manifest
 from offkey.datasets.names import SPLITS, full_path, named_recording, shared_length
 from offkey.datasets.recording import Recording, Split
+from offkey.datasets.tables import holds_samples, is_meant_as_recording
 from offkey.errors import AudioError, OffkeyError
-
-MANIFEST_SUFFIXES = frozenset([".csv", ".tsv", ".txt"])
 
 _LONGEST_LABEL = 4  # words; a longer name above a path describes a project, not the sound
 
@@ -25,9 +26,12 @@ class _StrayError(OffkeyError):
     """A path that holds no sound, and is no mistake among others."""
 
 
-def from_paths(paths: Sequence[Path]) -> list[list[Recording]]:
-    """For each path. `data/*/*.wav` gives what `data` does: all folders count from the one that the paths share."""
-    search = _Search(paths)
+def from_paths(paths: Sequence[Path], *, tables: bool = False) -> list[list[Recording]]:
+    """For each path. `data/*/*.wav` gives what `data` does: all folders count from the one that the paths share.
+
+    Folders yield the CSV and `.npy` files of loggers only if these `tables` are asked for.
+    """
+    search = _Search(paths, tables)
     found: list[list[Recording]] = []
     strays: list[_StrayError] = []
     for path in paths:
@@ -44,10 +48,13 @@ def from_paths(paths: Sequence[Path]) -> list[list[Recording]]:
 
 
 class _Search:
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._is_one_of_several = len(paths) > 1
+    def __init__(self, paths: Sequence[Path], tables: bool) -> None:
+        self._is_one_of_several, self._tables = len(paths) > 1, tables
         folders = {path for path in paths if path.is_dir()}
-        files = [path for path in paths if path not in folders and path.suffix.lower() not in MANIFEST_SUFFIXES]
+        texts = [path for path in paths if path not in folders and path.suffix.lower() in TEXT_SUFFIXES]
+        is_recording = is_meant_as_recording if tables and len(paths) > 1 else holds_samples
+        self._manifests = {path for path in texts if not is_recording(path)}
+        files = [path for path in paths if path not in folders and path not in self._manifests]
         self._folders, self._only_files = folders, not folders
         self._with_audio = {path.parent for path in files if path.suffix.lower() in AUDIO_SUFFIXES}
         self._shared = shared_length(map(full_path, folders | {path.parent for path in files}))
@@ -60,14 +67,24 @@ class _Search:
             raise _StrayError(f"{path} is a deleted file or a copy that the system keeps")
         if path in self._folders:
             return self._in_folder(path)
-        if suffix in MANIFEST_SUFFIXES:
+        if path in self._manifests:
             return self._in_manifest(path)
-        if suffix not in AUDIO_SUFFIXES:  # a missing recording is reported with the rest
+        if Recording(str(path)).is_table:
+            self._check_table(path)
+        elif suffix not in AUDIO_SUFFIXES:  # a missing recording is reported with the rest
             if not path.exists():
                 raise OffkeyError(f"{path}: no such file or folder")
             if self._is_one_of_several and path.is_file() and not _has_sound(path):
                 raise _StrayError(f"{path} is not a recording")
         return [self._file(path)]
+
+    def _check_table(self, path: Path) -> None:
+        """A wildcard over sound also catches numbers that are no recording, which a missing rate gives away."""
+        if not self._tables and (self._with_audio or self._folders) and path.exists():
+            try:
+                TableFile(path, None)
+            except AudioError as error:
+                raise _StrayError(f"{path}: {error}") from None
 
     def with_listed_label(self, recording: Recording) -> Recording:
         """A wildcard may catch a manifest and its files too."""
@@ -79,13 +96,15 @@ class _Search:
     def _in_folder(self, root: Path) -> list[Recording]:
         above = self._counted_folders(root)
         found = []
-        for below in audio_files(root):
+        for below in audio_files(root, tables=self._tables):
+            if self._tables and not is_meant_as_recording(root.joinpath(*below)):
+                continue
             named = _labelled(str(root.joinpath(*below)), [*above, *((name, True) for name in below[:-1])])
             folders = [above[-1][0], *below[:-1]]
             found.append(_placed(named, folders, SPLITS.get(folders[-1].lower())))
         if not found:
             holds_other_files = any(not entry.name.startswith(".") for entry in root.iterdir())
-            raise (_StrayError if holds_other_files else OffkeyError)(f"no recordings in {root}")
+            raise (_StrayError if holds_other_files else OffkeyError)(f"no recordings in {root}{_hint(root)}")
         return found
 
     def _file(self, path: Path) -> Recording:
@@ -118,6 +137,13 @@ class _Search:
             full_path(each.file): each for each in found if each.label == "anomalous" or each.doubt
         }
         return found
+
+
+def _hint(folder: Path) -> str:
+    """For one that has yielded nothing."""
+    if not any(is_meant_as_recording(folder.joinpath(*below)) for below in audio_files(folder, tables=True)):
+        return ""
+    return "; to read its CSV or .npy files, give --input-rate in Hz, or --input-rate auto if they have a time column"
 
 
 def _has_sound(path: Path) -> bool:

@@ -12,8 +12,9 @@ from offkey.arrays import Floats
 from offkey.audio.decode import open_file
 from offkey.audio.ffmpeg import Decoder
 from offkey.audio.pcm import InMemory, Pcm
-from offkey.audio.samples import mend
+from offkey.audio.samples import mend, without_offset
 from offkey.audio.segments import DROPPED_REMAINDER, cut
+from offkey.audio.tables.signals import TableFile
 from offkey.audio.times import recording_time
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import AudioError
@@ -53,8 +54,19 @@ class Sound(Protocol):
 
 def open_recording(recording: Recording) -> Decoder | Pcm:
     if recording.samples is not None and recording.sample_rate is not None:
-        return InMemory(recording.samples, recording.sample_rate)
+        samples = without_offset(recording.samples) if recording.physical else recording.samples
+        return InMemory(samples, recording.sample_rate)
+    if recording.is_table:
+        return TableFile(recording.path, recording.input_rate, has_channel=recording.channel is not None)
     return open_file(recording.path)
+
+
+def is_stored_as_floats(recording: Recording) -> bool:
+    try:
+        with open_recording(recording) as decoder:
+            return isinstance(decoder, Pcm) and decoder.holds_floats
+    except AudioError:
+        return False
 
 
 def has_time(recording: Recording) -> bool:
@@ -66,10 +78,11 @@ def has_time(recording: Recording) -> bool:
 
 
 def read_stretches(
-    recording: Recording, seconds: float, default_channel: Channel = 0, dropped: float = DROPPED_REMAINDER
+    recording: Recording, seconds: float, default_channel: Channel | None = None, dropped: float = DROPPED_REMAINDER
 ) -> Iterator[Stretch | Unreadable]:
     """At least one item. What could be read comes first, and then the cause of any failure.
 
+    Without any channel, sound is taken from channel 0, and a table from its only column that could be a signal.
     A stretch's note tells of its own damage. The last one's also tells what is wrong with the file as a whole.
     """
     latest = None  # held back, because only the end of a file shows whether it was cut off
@@ -93,10 +106,12 @@ def read_stretches(
 
 
 def _of_each_span(
-    decoder: Decoder | Pcm, recording: Recording, seconds: float, default_channel: Channel, dropped: float
+    decoder: Decoder | Pcm, recording: Recording, seconds: float, default_channel: Channel | None, dropped: float
 ) -> Iterator[Stretch]:
     """No segment reaches over a pause in the recording."""
     rate = decoder.sample_rate
+    if isinstance(decoder, TableFile):
+        decoder.choose(default_channel if recording.channel is None else recording.channel, recording.room_channel)
     began = recording_time(recording.path.stem, decoder.metadata, decoder.seconds)
     for first, last in decoder.spans:
         start = max(recording.start, first / rate)
@@ -133,7 +148,7 @@ def cut_stretches(
     sound: Sound,
     recording: Recording,
     seconds: float,
-    default_channel: Channel = 0,
+    default_channel: Channel | None = None,
     dropped: float = DROPPED_REMAINDER,
     *,
     start: float = 0.0,
@@ -141,15 +156,22 @@ def cut_stretches(
 ) -> Iterator[Stretch]:
     """Each stretch as soon as its last sample has come. `sound` sets in `start` seconds after the recording `began`."""
     rate = sound.sample_rate
-    picker = ChannelPicker(default_channel if recording.channel is None else recording.channel, recording.room_channel)
+    picker = _picker(recording, default_channel)
     for first, picked in cut(map(picker.pick, sound.blocks()), max(1, round(seconds * rate)), dropped):
         place = start + first / rate
         time = began and began + timedelta(seconds=place)
-        hint = picker.hint() if recording.channel is None else ""
+        hint = picker.hint() if recording.channel is None and not recording.in_units else ""
         near, room = picked.T.copy() if picked.ndim == 2 else (picked, None)
         samples, lost = mend(near)
         room = None if room is None else mend(room)[0]
         yield Stretch(recording, samples, rate, place, time, _loss(lost, rate), hint, room)
+
+
+def _picker(recording: Recording, default_channel: Channel | None) -> "ChannelPicker":
+    if recording.is_table:  # its blocks hold only the columns that were chosen
+        return ChannelPicker(0, None if recording.room_channel is None else 1)
+    channel = default_channel if recording.channel is None else recording.channel
+    return ChannelPicker(channel or 0, recording.room_channel)
 
 
 def _loss(samples: int, rate: int) -> str:
@@ -178,8 +200,8 @@ class ChannelPicker:
     def _machine(self, block: Floats) -> Floats:
         if self.channel == "mean":
             return block.mean(axis=0)
-        if self.channel >= len(block):
-            raise AudioError(f"it has no channel {self.channel}: choose --channel from 0 to {len(block) - 1}")
+        if isinstance(self.channel, str) or self.channel >= len(block):
+            raise AudioError(f"it has no channel {self.channel!r}: choose --channel from 0 to {len(block) - 1}")
         if len(block) == 1 or not block.size:
             return block[self.channel]
         picked = block[self.channel].copy()  # lets go of the other channels
@@ -191,7 +213,7 @@ class ChannelPicker:
 
     def hint(self) -> str:
         """Judged on all the blocks so far."""
-        if self._swings is None or self.channel == "mean":
+        if self._swings is None or isinstance(self.channel, str):
             return ""
         own, live = self._swings[self.channel], self._swings.argmax()
         if own >= _HISS or self._swings[live] <= max(30 * own, _HISS):

@@ -6,13 +6,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from offkey.audio.tables.table import TABLE_SUFFIXES
 from offkey.datasets.signals import OperatingPoint
 from offkey.errors import UsageError
 
-Channel: TypeAlias = int | Literal["mean"]
+Channel: TypeAlias = int | str  # a number from 0, "mean", or the heading of a table's column
 Label: TypeAlias = Literal["normal", "anomalous"]
 Split: TypeAlias = Literal["train", "test", "supplemental"]
 
+_TABLE_ENDINGS = tuple(TABLE_SUFFIXES)
 _HEALTHY = "normal healthy good ok okay"
 _FAULTY = (
     "abnormal abnormality abnormalities anomaly anomalies anomalous faulty fault faults faulted bad broken "
@@ -48,6 +50,16 @@ class Recording:
     running: bool | None = None  # whether the plant says that the machine is meant to run
     serial: str | None = None  # which unit it is of, where the machine stands for several that are built alike
     fault: str | None = None  # the name of what was wrong
+    input_rate: float | None = None  # of a table that has no column of times
+    physical: bool = False  # whether its values are known to be in physical units, as a table's always are
+
+    @property
+    def is_table(self) -> bool:
+        return self.samples is None and self.file.lower().endswith(_TABLE_ENDINGS)
+
+    @property
+    def in_units(self) -> bool:
+        return self.physical or self.is_table
 
     @property
     def path(self) -> Path:
@@ -59,10 +71,13 @@ class Recording:
         return self.file if self.samples is not None else str(self.path.absolute())
 
 
-def parse_channel(text: str | int) -> Channel:
+def parse_channel(text: str | int, *, of_table: bool = False) -> Channel:
+    """Only the columns of a table have names."""
     word = str(text).strip().lower().removesuffix(".0")
     if word == "mean":
         return "mean"
     if not (word.isascii() and word.isdigit() and len(word) < 6):
+        if of_table and any(map(str.isalpha, word)):
+            return str(text).strip()
         raise UsageError(f"the channel must be a number from 0, or 'mean', not {text!r}")
     return int(word)

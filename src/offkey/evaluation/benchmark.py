@@ -96,7 +96,8 @@ def benchmark(
     device: Literal["auto", "cpu", "cuda"] = "auto",
     by_folder: bool = False,
     machine: str | None = None,
-    channel: Channel | str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
     room_channel: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -117,7 +118,7 @@ def benchmark(
         raise UsageError(f"the number of folds must be at least 2, not {folds}")
     if results is not None:
         check_writable(Path(results, "runs", "run.json"))
-    types = find_types(paths, by_folder=by_folder, machine=machine, channel=channel)
+    types = find_types(paths, by_folder=by_folder, machine=machine, channel=channel, input_rate=input_rate)
     types = {name: with_room_channel(recordings, room_channel) for name, recordings in types.items()}
     years = {name: year_of(recordings, year) for name, recordings in types.items()}
     done = Benchmark(year=None)

@@ -28,12 +28,17 @@ class Task:
 
 
 def find_types(
-    paths: Sequence[Path], *, by_folder: bool = False, machine: str | None = None, channel: Channel | str | None = None
+    paths: Sequence[Path],
+    *,
+    by_folder: bool = False,
+    machine: str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
 ) -> dict[str, list[Recording]]:
     """Each machine type's recordings, with their machines and splits. Other layouts than DCASE's are one type."""
     found: dict[tuple[object, ...], Recording] = {}
     for path in paths:
-        for each in find_recordings(path, machine=machine, channel=channel):
+        for each in find_recordings(path, machine=machine, channel=channel, input_rate=input_rate):
             found[each.path.absolute(), each.start, each.end, each.channel] = _placed(each, path)
     first = paths[0].resolve()
     plain_name = first.name if first.is_dir() else first.stem

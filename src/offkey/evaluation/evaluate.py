@@ -35,13 +35,14 @@ def evaluate(
     *,
     sample_rate: int | None = None,
     machine: str | None = None,
-    channel: Channel | str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
 ) -> Evaluation:
     """Give each labelled file one score, as `score(per_file=True)` does. A score above 1 is an alarm.
 
     >>> evaluate(offkey.load("pump.offkey"), "recordings/labelled").mean.auc
     """
-    found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+    found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate)
     tested = [each for each in found if each.split not in ("train", "supplemental")]
     if not tested:
         raise OffkeyError("every recording is in a DCASE train or supplemental folder: give the test folder")

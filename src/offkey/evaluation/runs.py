@@ -146,7 +146,7 @@ def content_digests(recordings: Sequence[Recording]) -> dict[str, str]:
 def data_digest(task: Task, contents: dict[str, str]) -> str:
     def described(each: Recording) -> list[object]:
         where = [each.path.name, contents[each.file], each.channel, each.room_channel, each.start, each.end]
-        return [*where, each.machine, each.label, each.domain]
+        return [*where, each.input_rate, each.machine, each.label, each.domain]
 
     return _digest([[described(each) for each in part] for part in (task.train, task.test)])
 

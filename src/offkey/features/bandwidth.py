@@ -36,7 +36,7 @@ def cliff(mean_power: Floats, sample_rate: int) -> float:
         return top
     edges = top * 2.0 ** (np.arange(-steps, 1) / _STEPS_IN_OCTAVE)
     bins = (edges / top * (len(mean_power) - 1)).astype(int)
-    levels = np.add.reduceat(decibels(mean_power[: bins[-1]]), bins[:-1]) / np.diff(bins)
+    levels = np.add.reduceat(decibels(mean_power[: bins[-1]]), bins[:-1]) / np.diff(bins).clip(1)
     loudest_above = np.maximum.accumulate(levels[::-1])[::-1]
     shoulder = np.minimum(levels[:-5], levels[1:-4])  # two steps wide, so that a tone is no shoulder
     cliffs = np.flatnonzero(shoulder - loudest_above[5:] > _CLIFF_DB)

@@ -79,7 +79,7 @@ class Assessor:
         if refusal:
             return refusal
         views = self._describe(front_end.segment(stretch))
-        found = self._assess(views, Signal.of(stretch))
+        found = self._assess(views, Signal.of(stretch, front_end.in_units))
         if stretch.channel_hint and found.state not in ("normal", "error"):
             return replace(found, state="sensor_fault", note=stretch.channel_hint)
         return found
@@ -159,7 +159,7 @@ class Assessor:
 
     def _ruled_stopped(self, segment: Segment) -> bool:
         ruling = self._machine.stopped_below
-        return isinstance(ruling, float) and segment.level < ruling
+        return isinstance(ruling, float) and segment.level - self._manifest.front_end.gain_db < ruling
 
     def _is_stopped(self, segment: Segment, flagged: bool) -> bool:
         if self._machine.stopped_below is not None:

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from offkey.audio.segments import DEFAULT_SECONDS
-from offkey.audio.signal import signal_health
+from offkey.audio.signal import health_in_units, signal_health
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.reading import Unreadable, open_recording, read_stretches
 from offkey.datasets.recording import Channel, Recording
 from offkey.features.bandwidth import bandwidth
-from offkey.features.spectra import frame_length, power_spectrogram
+from offkey.features.framing import framing
+from offkey.features.spectra import power_spectrogram
 from offkey.model.coverage import hours_heard
 from offkey.model.model import Model
 from offkey.model.ways_of_running import ways_of_running
 from offkey.parallel import ordered_map
+from offkey.scoring.flaws import has_no_full_scale
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,7 @@ class Inspection:
     seconds: float | None = None  # as decoded, whatever the header says
     sample_rate: int | None = None
     channels: int | None = None
-    level_db: float | None = None  # RMS of the chosen channel, against full scale; None for digital silence
+    level_db: float | None = None  # RMS of the chosen channel, against full scale or 1 unit; None for digital silence
     clipped_percent: float | None = None
     silent_percent: float | None = None  # of the time in which the signal is absent or stands still
     bandwidth_hz: int | None = None
@@ -37,10 +39,15 @@ class Inspection:
 
 
 def inspect(
-    sources: Sources, *, sample_rate: int | None = None, channel: Channel | str | None = None
+    sources: Sources,
+    *,
+    sample_rate: int | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
 ) -> list[Inspection]:
     """What `offkey inspect` shows of these files, folders, manifests or arrays."""
-    return list(inspect_recordings(find_recordings(sources, sample_rate=sample_rate, channel=channel)))
+    found = find_recordings(sources, sample_rate=sample_rate, channel=channel, input_rate=input_rate)
+    return list(inspect_recordings(found))
 
 
 def inspect_recordings(recordings: Iterable[Recording]) -> Iterator[Inspection]:
@@ -53,15 +60,18 @@ def _inspect(recording: Recording) -> Inspection:
     for stretch in read_stretches(recording, DEFAULT_SECONDS, dropped=0):
         if isinstance(stretch, Unreadable):
             return Inspection(recording.file, error=stretch.cause)
-        first, rate = first or stretch, stretch.sample_rate
+        if first is None:
+            first, in_units = stretch, has_no_full_scale(stretch)
+            length = max(framing(stretch.sample_rate, stretch.end - stretch.start).length, 16)
+        rate = stretch.sample_rate
         begins = round(stretch.start * rate)
         last, samples = stretch, stretch.samples[max(until - begins, 0) :]  # the last stretch may reach back
         until = begins + len(stretch.samples)
-        health = signal_health(samples, rate)
+        health = (health_in_units if in_units else signal_health)(samples, rate)
         count += len(samples)
         totals += len(samples) * np.array([health.rms**2, health.clipped, health.stuck])
-        if not health.silent and len(samples) >= (length := max(frame_length(rate), 16)):
-            power = power_spectrogram(samples, length)
+        if not health.silent and len(samples) >= length:
+            power = power_spectrogram((samples - samples.mean()) / health.rms if in_units else samples, length)
             spectrum = power.sum(axis=0) if spectrum is None else spectrum + power.sum(axis=0)
             frames += len(power)
     assert first is not None
@@ -106,14 +116,14 @@ def describe_model(model: Model) -> list[dict[str, Any]]:
             shared
             | {
                 "machine": machine.name,
-                "channel": machine.channel,
+                "channel": machine.channel if machine.column is None else machine.column,
                 "room_channel": machine.room_channel,
                 "training_seconds": machine.seconds,
                 "training_segments": machine.segments,
                 "days": len(machine.coverage.days),
                 "units": references.unit_count or 1,
                 "hours": hours_heard(machine.coverage),
-                "regimes": "; ".join(map(str, ways_of_running(machine, references))),
+                "regimes": "; ".join(map(str, ways_of_running(machine, references, manifest.front_end))),
                 "stopped_below": machine.stopped_below,
                 "references": len(references),
                 "reference_files": len(set(references.files)),

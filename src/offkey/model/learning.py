@@ -9,6 +9,7 @@ import numpy as np
 from offkey.arrays import Flags, Floats, Integers
 from offkey.audio.signal import SILENCE
 from offkey.datasets.reading import Stretch, read_stretches
+from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.features.room import RoomPath
 from offkey.methods.base import Method
@@ -88,13 +89,19 @@ def machine_record(
     running = sound.running
     if before is None:
         channel, room_channel = Counter(
-            (each.recording.channel or 0, each.recording.room_channel) for each in running
+            (_sound_channel(each.recording), each.recording.room_channel) for each in running
         ).most_common(1)[0][0]
     else:
         channel, room_channel = before.channel, before.room_channel
+    tables = Counter((each.recording.channel, each.recording.input_rate) for each in running if each.recording.is_table)
+    column, input_rate = tables.most_common(1)[0][0] if tables else (None, None)
+    if before and (before.column is not None or before.input_rate):
+        column, input_rate = before.column, before.input_rate
     return Machine(
         name=name,
         channel=channel,
+        column=column,
+        input_rate=input_rate,
         room_channel=room_channel,
         room_path=before.room_path if before else None,
         segments=len(running) + (before.segments if before else 0),
@@ -115,16 +122,20 @@ def with_room_path(machine: Machine, segments: Sequence[Heard], front_end: Front
     def pairs() -> Iterator[tuple[Floats, Floats]]:
         for each in segments[:: len(segments) // _ROOM_SEGMENTS + 1]:
             excerpt = replace(each.recording, start=each.start, end=each.end, room_channel=machine.room_channel)
-            stretch = next(read_stretches(excerpt, front_end.seconds, machine.channel))
+            stretch = next(read_stretches(excerpt, front_end.seconds, machine.channel_of(excerpt)))
             if isinstance(stretch, Stretch) and stretch.room is not None:
-                if stretch.room.std() < SILENCE or np.array_equal(stretch.room, stretch.samples):
-                    continue
-                yield front_end.segment(stretch).samples, front_end.converted(stretch.room, stretch.sample_rate)
+                room = front_end.converted(stretch.room, stretch.sample_rate)
+                if room.std() >= SILENCE and not np.array_equal(stretch.room, stretch.samples):
+                    yield front_end.segment(stretch).samples, room
 
     if machine.room_channel is None:
         return machine
     path = RoomPath.learn(pairs(), front_end.sample_rate, front_end.seconds) or machine.room_path
     return machine.model_copy(update={"room_path": path})
+
+
+def _sound_channel(recording: Recording) -> Channel:
+    return 0 if recording.is_table else recording.channel or 0
 
 
 def _stops(levels: list[float], before: Stops | None) -> Stops | None:
@@ -138,13 +149,13 @@ def _stops(levels: list[float], before: Stops | None) -> Stops | None:
     return Stops(segments=segments, level=commoner.level, loudest=loudest)
 
 
-def describe(machine: Machine, references: References, sound: Sorted, summary: Summary) -> None:
+def describe(machine: Machine, references: References, sound: Sorted, front_end: FrontEnd, summary: Summary) -> None:
     """Add to the summary: `sound` is the latest batch of these references."""
     summary.segments += len(sound.running)
     summary.seconds += sum(each.end - each.start for each in sound.running)
     summary.stopped_seconds += sum(each.end - each.start for each in sound.stops)
     summary.held_out[machine.name] = int(np.count_nonzero(references.typical & (references.regimes != STOP)))
-    summary.regimes += ways_of_running(machine, references)
+    summary.regimes += ways_of_running(machine, references, front_end)
     if machine.room_channel is not None and not machine.room_path:
         summary.notes.append(f"Channel {machine.room_channel} has no sound of its own, so it is not used for the room.")
     summary.coverage[machine.name] = machine.coverage

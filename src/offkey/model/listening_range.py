@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offkey.audio.samples import LOWEST_RATE
 from offkey.audio.segments import usual_length
+from offkey.audio.tables.signals import TableFile
 from offkey.datasets.reading import open_recording
 from offkey.datasets.recording import Recording
 from offkey.errors import AudioError, OffkeyError, UsageError
 from offkey.features.bandwidth import USABLE_SHARE
-from offkey.features.filters import Range
+from offkey.features.filters import EDGE_HZ, Range
 from offkey.model.learning import FEWEST_SEGMENTS
-from offkey.model.manifest import LOWEST_RATE, SHORTEST_SEGMENT, FrontEnd
+from offkey.model.manifest import SHORTEST_SEGMENT, FrontEnd
 from offkey.model.summary import Summary, count
 from offkey.model.survey import Heard
 
@@ -22,6 +24,7 @@ HIGHEST_DEFAULT_RATE = 32_000
 
 _MOST_LEFT_OUT = 0.25  # of a machine's files, or else one, are left out rather than let them narrow the model
 _NARROWEST_HZ = 300.0  # of what is left to listen to
+_FEWEST_BINS = 3  # where frames are not the usual ones, or the recordings reach less high than that
 
 
 class _Header(NamedTuple):
@@ -78,6 +81,8 @@ def _header(recording: Recording) -> _Header | str:
         with open_recording(recording) as decoder:
             if recording.room_channel is not None and recording.room_channel >= decoder.channels:
                 raise UsageError(f"{recording.file} has no channel {recording.room_channel} for the room's microphone")
+            if isinstance(decoder, TableFile):
+                decoder.choose(recording.channel, recording.room_channel)
             end = min(decoder.seconds or np.inf, recording.end or np.inf)
             return _Header(recording, decoder.sample_rate, end - recording.start)
     except AudioError as error:
@@ -92,10 +97,20 @@ def restricted(front_end: FrontEnd, band: Range | None, ignore: Iterable[Range])
     heard = np.ones(int(high), bool)  # each hertz
     for start, end in ignored:
         heard[int(start) : int(end)] = False
-    if heard.sum() < _NARROWEST_HZ:
+    if front_end.framing.is_usual and heard.sum() < _NARROWEST_HZ <= front_end.band:
         raise UsageError(
             f"--band and --ignore leave less than {_NARROWEST_HZ:.0f} Hz to listen to: "
             f"these recordings can be heard up to {front_end.band:.0f} Hz"
+        )
+    framing = front_end.framing
+    bins, edge = np.fft.rfftfreq(framing.length, 1 / front_end.sample_rate), EDGE_HZ / framing.time_scale
+    left = (bins >= framing.lowest_hz) & (bins <= high)
+    for start, end in ignored:
+        left &= (bins < start - edge) | (bins > end + edge)
+    if left.sum() < _FEWEST_BINS:
+        raise UsageError(
+            f"too little is left to listen to below {high:.0f} Hz in segments of {front_end.seconds:g} s: "
+            "choose a longer --segment, a lower --sample-rate, or a wider band"
         )
     return front_end.model_copy(update={"band": high, "ignored": tuple(ignored)})
 

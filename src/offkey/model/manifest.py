@@ -1,16 +1,19 @@
 """Everything about a model but its arrays and networks: the JSON part of its file."""
 
 from datetime import date
+from math import log10
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from offkey.arrays import Floats
+from offkey.audio.samples import LOWEST_RATE
 from offkey.audio.segments import resample
 from offkey.datasets.reading import Stretch
-from offkey.datasets.recording import Channel
+from offkey.datasets.recording import Channel, Recording
 from offkey.features.filters import FILTER_SECONDS, Range, without
+from offkey.features.framing import Framing, framing
 from offkey.features.room import RoomPath
 from offkey.features.segment import Segment
 from offkey.features.views import Axis, axes
@@ -20,8 +23,8 @@ from offkey.scoring.stops import StoppedBelow
 
 FORMAT_VERSION = 2
 
-LOWEST_RATE, HIGHEST_RATE = 1000, 384_000
-SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.5, 600.0  # seconds
+HIGHEST_RATE = 384_000
+SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.05, 600.0  # seconds
 LOWEST_FALSE_ALARM_RATE, HIGHEST_FALSE_ALARM_RATE = 1e-9, 0.4
 
 _SHORTEST_HEARD = 0.25  # seconds
@@ -32,27 +35,43 @@ class FrontEnd(BaseModel, frozen=True, allow_inf_nan=False):
 
     sample_rate: int = Field(ge=LOWEST_RATE, le=HIGHEST_RATE)
     seconds: float = Field(ge=SHORTEST_SEGMENT, le=LONGEST_SEGMENT)  # of a segment
-    band: float = Field(gt=100)  # the highest frequency that views use
+    band: float = Field(gt=0)  # the highest frequency that views use
     ignored: tuple[Range, ...] = ()  # filtered out before anything else
+    gain: float | None = Field(default=None, gt=0)  # brings values in physical units to one scale; None for sound
+
+    @property
+    def in_units(self) -> bool:
+        return self.gain is not None
+
+    @property
+    def gain_db(self) -> float:
+        """By which the levels within a model exceed those of its recordings, which are the ones that users see."""
+        return 20 * log10(self.gain or 1)
+
+    @property
+    def framing(self) -> Framing:
+        return framing(self.sample_rate, self.seconds)
 
     @property
     def axes(self) -> dict[str, Axis]:
-        return axes(self.sample_rate, self.band)
+        return axes(self.sample_rate, self.band, self.seconds)
 
     @property
     def heard_seconds(self) -> float:
         """Of a whole segment, after any filter."""
-        return self.seconds - (FILTER_SECONDS if self.ignored else 0)
+        return self.seconds - (FILTER_SECONDS * self.framing.time_scale if self.ignored else 0)
 
     def segment(self, stretch: Stretch) -> Segment:
         """Only a paper's recipe takes sound that is too short to have a spectrogram. That is repeated."""
         samples, fewest = stretch.samples, round(min(self.seconds / 2, _SHORTEST_HEARD) * stretch.sample_rate) - 1
         samples = np.resize(samples, fewest) if len(samples) < fewest else samples
-        return Segment(self.converted(samples, stretch.sample_rate), self.sample_rate, self.band)
+        return Segment(self.converted(samples, stretch.sample_rate), self.sample_rate, self.band, self.seconds)
 
     def converted(self, samples: Floats, sample_rate: int) -> Floats:
+        if self.gain:  # an offset would ring at the ends of what is resampled
+            samples = ((samples - samples.mean(dtype=float)) * self.gain).astype(np.float32)
         samples = resample(samples, sample_rate, self.sample_rate)
-        return without(samples, self.sample_rate, self.ignored) if self.ignored else samples
+        return without(samples, self.sample_rate, self.ignored, self.framing.time_scale) if self.ignored else samples
 
     def is_too_short(self, stretch: Stretch) -> bool:
         return len(stretch.samples) < round(self.seconds * stretch.sample_rate) // 2
@@ -75,11 +94,13 @@ class Coverage(BaseModel, frozen=True):
 
 class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     name: str
-    channel: Channel
+    channel: Channel  # of its sound files
     segments: int = Field(ge=1)  # learned from, over all batches
     seconds: float = Field(ge=0)
     stuck: float = Field(ge=0, le=1)  # the most of a normal segment that stands still, as gated sound does
     calibration: Calibration
+    column: Channel | None = None  # that was chosen of its tables
+    input_rate: float | None = Field(default=None, gt=0)  # that was given for them; only to read them again
     room_channel: int | None = Field(default=None, ge=0)
     room_path: RoomPath | None = None  # from its microphone to the room's
     stops: Stops | None = None
@@ -87,6 +108,10 @@ class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     stopped_below: StoppedBelow = None
     accepted_shifts: dict[int, Shift] = {}  # for each condition that an update added: its shift from the first training
     coverage: Coverage = Coverage()
+
+    def channel_of(self, recording: Recording) -> Channel | None:
+        """Where the recording has none of its own."""
+        return self.column if recording.is_table else self.channel
 
 
 class Manifest(BaseModel, frozen=True, allow_inf_nan=False):

@@ -78,13 +78,16 @@ class Model:
         *,
         sample_rate: int | None = None,
         machine: str | None = None,
-        channel: Channel | str | None = None,
+        channel: Channel | None = None,
+        input_rate: float | str | None = None,
         per_file: bool = False,
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> Scores:
         """A row for each segment of these files, folders, manifests or arrays. `sample_rate` is that of arrays."""
-        recordings = self.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+        recordings = self.recordings(
+            sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+        )
         rows = self.score_recordings(recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
         return Scores(row for _, row in rows)
 
@@ -94,13 +97,16 @@ class Model:
         *,
         sample_rate: int | None = None,
         machine: str | None = None,
-        channel: Channel | str | None = None,
+        channel: Channel | None = None,
+        input_rate: float | str | None = None,
         per_file: bool = False,
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> Iterator[Row]:
         """The rows of `score`, each as soon as it is ready."""
-        recordings = self.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+        recordings = self.recordings(
+            sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+        )
         rows = self.score_recordings(recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
         return (row for _, row in rows)
 
@@ -110,13 +116,16 @@ class Model:
         *,
         sample_rate: int | None = None,
         machine: str | None = None,
-        channel: Channel | str | None = None,
+        channel: Channel | None = None,
+        input_rate: float | str | None = None,
         stopped_below: float | str | None = None,
     ) -> "Model":
         """A new model, for which these recordings are normal too. A `machine` that this one lacks is added."""
         from offkey.model.updating import update
 
-        found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+        found = find_recordings(
+            sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+        )
         return update(self, found, stopped_below)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -131,10 +140,13 @@ class Model:
         *,
         sample_rate: int | None = None,
         machine: str | None = None,
-        channel: Channel | str | None = None,
+        channel: Channel | None = None,
+        input_rate: float | str | None = None,
     ) -> list[Recording]:
         """Each with its `machine` set to one of this model's."""
-        found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+        found = find_recordings(
+            sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+        )
         return match_machines(found, self.machines, training_files=self.training_files)
 
     @cached_property
@@ -147,7 +159,7 @@ class Model:
         machine = self.machine(str(recording.machine))
         if recording.room_channel is None and machine.room_channel is not None:
             recording = replace(recording, room_channel=machine.room_channel)
-        return read_stretches(recording, self.front_end.seconds, machine.channel)
+        return read_stretches(recording, self.front_end.seconds, machine.channel_of(recording))
 
     def score_recordings(
         self,

@@ -10,6 +10,7 @@ import numpy as np
 
 from offkey.arrays import Flags
 from offkey.errors import UsageError
+from offkey.model.manifest import FrontEnd
 from offkey.model.summary import Finding, Summary
 from offkey.model.survey import Heard
 from offkey.scoring import flaws
@@ -56,7 +57,9 @@ def usable(segments: Sequence[Heard], band: float, summary: Summary) -> list[Hea
     return [each for each, cause in zip(segments, causes, strict=True) if not cause]
 
 
-def sort_out(segments: list[Heard], ruling: StoppedBelow, summary: Summary, known: References | None = None) -> Sorted:
+def sort_out(
+    segments: list[Heard], ruling: StoppedBelow, front_end: FrontEnd, summary: Summary, known: References | None = None
+) -> Sorted:
     """`known` are the machine's references, if this is an update: then a start or a stop is there to be learned."""
     if ruling == "never" or not segments:
         return Sorted(segments, [])
@@ -64,7 +67,8 @@ def sort_out(segments: list[Heard], ruling: StoppedBelow, summary: Summary, know
     changing &= np.array([known is None and not each.recording.domain for each in segments])
     summary.transitions += int(changing.sum())
     steady = list(compress(segments, ~changing))
-    stopped = _stopped(steady, known) if ruling is None else np.array([each.level < ruling for each in steady])
+    levels = np.array([each.level for each in steady]) - front_end.gain_db
+    stopped = _stopped(steady, known) if ruling is None else levels < ruling
     dead = stopped & np.array([ruling is None and each.dead_input == flaws.HISS for each in steady])
     summary.left_out += [Finding(each.recording.file, each.start, flaws.HISS) for each in compress(steady, dead)]
     stops = list(compress(steady, stopped & ~dead))

@@ -60,7 +60,7 @@ def survey(
     recordings: Sequence[Recording],
     front_end: FrontEnd,
     views: Callable[[Segment, Recording], Views],
-    channel: Callable[[Recording], Channel],
+    channel: Callable[[Recording], Channel | None],
     summary: Summary,
     *,
     flawed_too: bool = False,
@@ -75,7 +75,7 @@ def survey(
             return stretch, stretch.cause
         if front_end.is_too_short(stretch) and not flawed_too:
             return stretch, f"shorter than half a segment of {front_end.seconds:g} s"
-        signal = Signal.of(stretch)
+        signal = Signal.of(stretch, front_end.in_units)
         if not flawed_too and (flaw := plain_flaw(signal)):
             return stretch, flaw
         segment = front_end.segment(stretch)

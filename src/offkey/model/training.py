@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from offkey.audio.samples import LOWEST_RATE
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.machines import DEFAULT_MACHINE, name_machines
 from offkey.datasets.recording import Channel, Recording
@@ -17,7 +18,7 @@ from offkey.errors import UsageError
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.filters import Range
 from offkey.features.segment import Segment
-from offkey.features.spectra import PAPER_RATE, frame_length
+from offkey.features.spectra import PAPER_RATE
 from offkey.features.views import Views
 from offkey.methods.base import Method
 from offkey.methods.graph import Graph
@@ -39,6 +40,7 @@ from offkey.model.network_training import check_pytorch, train_networks
 from offkey.model.sorting import Sorted, checked_ruling, sort_out, usable
 from offkey.model.summary import Summary
 from offkey.model.survey import Heard, as_references, normal_only, survey
+from offkey.model.units import with_gain
 from offkey.parallel import ordered_map
 from offkey.scoring.calibration import OWN_SCORE, Calibration
 from offkey.scoring.references import References
@@ -62,7 +64,8 @@ def train(
     model_rate: int | None = None,
     false_alarm_rate: float | None = None,
     machine: str | None = None,
-    channel: Channel | str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
     strict: bool = False,
     room_channel: int | None = None,
     band: Range | str | None = None,
@@ -75,8 +78,9 @@ def train(
     The options are those of `offkey train`. With arrays, `sample_rate` is theirs, and `model_rate` sets the model's.
     """
     chosen = configure(method, recipe, settings or {})
-    found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
-    model_rate = model_rate or (sample_rate if all(each.samples is None for each in found) else None)
+    found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate)
+    is_of_arrays = input_rate in (None, "auto") and any(each.samples is not None for each in found)
+    model_rate = model_rate or (None if is_of_arrays else sample_rate)
     _check_options(seed, device, segment, model_rate, false_alarm_rate)
     ruled = checked_ruling(stopped_below)
     kept_band = None if band is None else parse_range(band, "--band")
@@ -87,13 +91,13 @@ def train(
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
     recordings = name_units(with_room_channel(recordings, room_channel), units)
     front_end = from_headers(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
-    front_end = restricted(front_end, kept_band, ignored)
+    front_end = with_gain(restricted(front_end, kept_band, ignored), recordings, summary)
     folders = {each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE}
     if len(folders) > 1:
         summary.notes.append(f"These {len(folders)} folders count as one machine. If each is its own, add --by-folder.")
         if units == "auto" and not any(each.serial for each in recordings):
             summary.notes.append("If each is a unit of one product, and new units will be tested, add --units folders.")
-    hop = frame_length(front_end.sample_rate) // 2
+    hop = front_end.framing.length // 2
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 
     front_end, heard, compared = _listen(recordings, front_end, chosen, summary, flawed_too=recipe == "paper")
@@ -119,7 +123,7 @@ def train(
         record = machine_record(name, sounds[name], calibration, ruled)
         machines.append(with_room_path(record, learned[name], front_end))
         references.append(own)
-        describe(machines[-1], own, sounds[name], summary)
+        describe(machines[-1], own, sounds[name], front_end, summary)
     manifest = Manifest(
         offkey_version=metadata.version("offkey"),
         method=method,
@@ -141,7 +145,7 @@ def _check_options(seed: int, device: str, segment: float | None, sample_rate: i
     for name, value, low, high in (
         ("the seed", seed, 0, 2**32 - 1),
         ("the segment's length in seconds", segment, limits.SHORTEST_SEGMENT, limits.LONGEST_SEGMENT),
-        ("the sample rate in Hz", sample_rate, limits.LOWEST_RATE, limits.HIGHEST_RATE),
+        ("the sample rate in Hz", sample_rate, LOWEST_RATE, limits.HIGHEST_RATE),
         ("the false-alarm rate (0.01 is 1%)", rate, limits.LOWEST_FALSE_ALARM_RATE, limits.HIGHEST_FALSE_ALARM_RATE),
     ):
         if value is not None and not low <= value <= high:
@@ -172,13 +176,13 @@ def _listen(
         compared.update(own := method.views(segment))
         return own
 
-    heard = survey(recordings, front_end, views, lambda _: 0, summary, flawed_too=flawed_too)
+    heard = survey(recordings, front_end, views, lambda _: None, summary, flawed_too=flawed_too)
     if not flawed_too and (reach := real_bandwidth(heard)) * 0.95 < front_end.band:
         front_end = front_end.model_copy(update={"band": round(USABLE_SHARE * reach)})
         summary.notes.append(
             f"The sound reaches only {reach:.0f} Hz, so the model listens up to {front_end.band:.0f} Hz."
         )
-        heard = survey(recordings, front_end, views, lambda _: 0, Summary(1))
+        heard = survey(recordings, front_end, views, lambda _: None, Summary(1))
     for name, segments in heard.items():
         heard[name] = segments if flawed_too else usable(segments, front_end.band, summary)
         check_enough(name, len(heard[name]), summary)
@@ -189,7 +193,7 @@ def _choose(
     machine: str, segments: list[Heard], front_end: FrontEnd, stopped_below: StoppedBelow, summary: Summary
 ) -> tuple[Sorted, References, list[Heard]]:
     """What the machine learns from, the references that it keeps of that, and the segment of each."""
-    sound = sort_out(segments, stopped_below, summary)
+    sound = sort_out(segments, stopped_below, front_end, summary)
     check_enough(machine, len(sound.running), summary, len(sound.stops))
     pool, rows = select(as_references(sound.running), front_end, summary)
     check_enough(machine, len(pool), summary)

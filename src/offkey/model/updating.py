@@ -36,8 +36,8 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
     if isinstance(model.method, Classifier) and any(each.machine not in machines for each in recordings):
         raise OffkeyError(f"{manifest.method} has an output for each machine: train it again to add one")
 
-    def channel(recording: Recording) -> Channel:
-        return machines[recording.machine].channel if recording.machine in machines else 0
+    def channel(recording: Recording) -> Channel | None:
+        return machines[recording.machine].channel_of(recording) if recording.machine in machines else None
 
     heard = survey(recordings, front_end, lambda segment, of: model.views(segment, str(of.machine)), channel, summary)
     references = {name: detector.references for name, detector in model.detectors.items()}
@@ -45,7 +45,7 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
     for name, everything in heard.items():
         before, old = machines.get(name), references.get(name)
         ruling = before.stopped_below if before and ruled is None else ruled
-        sound = sort_out(usable(everything, front_end.band, summary), ruling, summary, known=old)
+        sound = sort_out(usable(everything, front_end.band, summary), ruling, front_end, summary, known=old)
         if old is None:
             check_enough(name, len(sound.running), summary, len(sound.stops))
             pool = as_references(sound.running)
@@ -66,7 +66,7 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
         moved = before and any(shift.moved for shift in before.accepted_shifts.values())
         if moved or not machines[name].room_path:
             machines[name] = with_room_path(machines[name], sound.running, front_end)
-        describe(machines[name], references[name], sound, summary)
+        describe(machines[name], references[name], sound, front_end, summary)
     updated = manifest.model_copy(update={"machines": list(machines.values())})
     return Model(updated, model.method, list(references.values()), model.graphs, summary)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offkey.model.manifest import Machine
+from offkey.model.manifest import FrontEnd, Machine
 from offkey.scoring.references import STOP, References
 from offkey.scoring.regimes import SMALL_SHARE
 
@@ -24,7 +24,7 @@ class Regime:
         return f"{'stopped' if self.stopped else 'running'} {share} at {self.level:.0f} dB"
 
 
-def ways_of_running(machine: Machine, references: References) -> list[Regime]:
+def ways_of_running(machine: Machine, references: References, front_end: FrontEnd) -> list[Regime]:
     """The commonest running first, and any stops last."""
     stops = machine.stops
     running_share = machine.segments / (machine.segments + (stops.segments if stops else 0))
@@ -34,7 +34,9 @@ def ways_of_running(machine: Machine, references: References) -> list[Regime]:
         rows = np.flatnonzero(references.regimes == number)
         spectra, share = references.views["spectrum"][rows], float(np.mean(fair_sample == number))
         middle = rows[np.square(spectra - spectra.mean(axis=0)).sum(axis=1).argmin()]
-        level = float(np.median(references.views["level"][rows]))
+        level = float(np.median(references.views["level"][rows])) - front_end.gain_db
         example = references.files[middle], float(references.starts[middle])
         regimes.append(Regime(machine.name, False, share * running_share, level, share < SMALL_SHARE, *example))
-    return [*regimes, Regime(machine.name, True, 1 - running_share, stops.level)] if stops else regimes
+    if stops:
+        regimes.append(Regime(machine.name, True, 1 - running_share, stops.level - front_end.gain_db))
+    return regimes

@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from offkey.audio.cards import SampleFormat
-from offkey.audio.samples import MAX_CHANNELS, MAX_SAMPLE_RATE
+from offkey.audio.samples import LOWEST_RATE, MAX_CHANNELS, MAX_SAMPLE_RATE
 from offkey.audio.streams import SCHEMES, TLS_SCHEMES, is_stream, scheme, without_secrets
 from offkey.datasets.recording import Channel, parse_channel
 from offkey.errors import UsageError
 from offkey.files import as_path
 from offkey.judging.rules import Settings
-from offkey.model.manifest import LONGEST_SEGMENT, LOWEST_RATE, SHORTEST_SEGMENT
+from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
 from offkey.monitor.units import DAY, HOUR, Bytes, Seconds
 from offkey.pictures.pages import readable
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy import fft
 
 from offkey.arrays import Floats
-from offkey.audio.signal import HEAVY_CLIPPING, SignalHealth, signal_health
-from offkey.datasets.reading import Stretch, Unreadable
+from offkey.audio.signal import HEAVY_CLIPPING, SignalHealth, health_in_units, signal_health
+from offkey.datasets.reading import Stretch, Unreadable, is_stored_as_floats
+from offkey.features.framing import USUAL_RATE, USUAL_SECONDS
 from offkey.features.gaps import find_gaps
 from offkey.features.spectra import decibels, hann
 
@@ -21,6 +22,8 @@ _FLAT_FROM_HZ, _FLAT_UNDER_HUM_FROM_HZ = 100.0, 500.0
 _MAINS_HZ = (50, 60)
 _HUM_SHARE, _ODD_HUM_SHARE = 0.8, 0.2  # of the power. A stalled motor hums at even multiples of the mains
 _EMPTY_DB = 85.0  # below the hum
+_FAINTEST_SOUND = 1e-4  # RMS: -80 dB. No one records a machine so faintly on purpose
+_FINEST_STEP = 2.0**-23  # of a recorder that writes 24 bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +33,17 @@ class Signal:
     stretch: Stretch
     health: SignalHealth
     gaps: Floats  # (gaps, 2) in seconds
+    in_units: bool = False  # whether its values are physical ones, which have no full scale
 
     @classmethod
-    def of(cls, stretch: Stretch) -> Self:
-        health = signal_health(stretch.samples, stretch.sample_rate)
-        return cls(stretch, health, find_gaps(stretch.samples, stretch.sample_rate, health.rms))
+    def of(cls, stretch: Stretch, in_units: bool = False) -> Self:
+        samples, rate = stretch.samples, stretch.sample_rate
+        if not (in_units or stretch.recording.in_units):
+            health = signal_health(samples, rate)
+            return cls(stretch, health, find_gaps(samples, rate, health.rms))
+        health = health_in_units(samples, rate)
+        gaps = np.empty((0, 2)) if health.silent or health.coarse else find_gaps(samples / health.rms, rate, 1.0)
+        return cls(stretch, health, gaps, in_units=True)
 
     @property
     def seconds(self) -> float:
@@ -47,14 +56,20 @@ class Signal:
 
     @property
     def silence(self) -> str:
-        return "no signal: check the microphone and its cable" if self.health.silent else ""
+        sensor = "sensor" if self.in_units else "microphone"
+        return f"no signal: check the {sensor} and its cable" if self.health.silent else ""
 
     @property
     def clipping(self) -> str:
         return f"{self.health.clipped:.0%} of the samples are clipped" if self.health.clipped > HEAVY_CLIPPING else ""
 
     def dead_input(self) -> str:
-        """`HISS` or `HUM` if that is all there is. It is a flaw only where the machine should sound otherwise."""
+        """`HISS` or `HUM` if that is all there is. It is a flaw only where the machine should sound otherwise.
+
+        An accelerometer gives flat noise on a machine that stands still, and many shafts turn with the mains.
+        """
+        if self.in_units or self.stretch.sample_rate < USUAL_RATE or self.seconds < USUAL_SECONDS / 2:
+            return ""
         samples = self.stretch.samples[: self.stretch.sample_rate]
         power = np.abs(fft.rfft((samples - samples.mean()) * hann(len(samples)))) ** 2
         hertz = fft.rfftfreq(len(samples), 1 / self.stretch.sample_rate)
@@ -67,9 +82,24 @@ class Signal:
         return HISS if is_toneless and np.ptp(_octave_floors(power, hertz, _FLAT_FROM_HZ)) < _FLAT_DB else ""
 
 
+def has_no_full_scale(stretch: Stretch) -> bool:
+    """Whether its values are in physical units. Floats are, if no microphone's recorder would have written them."""
+    if stretch.recording.in_units:
+        return True
+    samples = stretch.samples
+    is_beyond = np.abs(samples).max() > 1
+    is_below = 0 < samples.std() < _FAINTEST_SOUND and np.any(samples % _FINEST_STEP)
+    if not (is_beyond or is_below) or not is_stored_as_floats(stretch.recording):
+        return False
+    as_sound = Signal.of(stretch)
+    return not as_sound.clipping if is_beyond else not as_sound.dead_input()
+
+
 def unfit_to_learn(stretch: Stretch | Unreadable) -> str:
     """Why nothing should be learned from this sound, or else nothing."""
-    return stretch.cause if isinstance(stretch, Unreadable) else plain_flaw(Signal.of(stretch))
+    if isinstance(stretch, Unreadable):
+        return stretch.cause
+    return plain_flaw(Signal.of(stretch, has_no_full_scale(stretch)))
 
 
 def plain_flaw(signal: Signal) -> str:

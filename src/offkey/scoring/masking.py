@@ -21,7 +21,7 @@ def beside_neighbour(cleaned: SegmentViews, foreign: Segment, unpredictable: flo
     left = max(_LEFT * unpredictable / max(1 - unpredictable, 0.1), _LEAST_LEFT)
     known: Views = {}
     covered: Views = {}
-    for name in axes(segment.sample_rate, segment.band).keys() & normal.keys():
+    for name in axes(segment.sample_rate, segment.band, segment.whole_seconds).keys() & normal.keys():
         ratio = 10 ** ((removed[name] - cleaned[name]) / 10)
         covered[name] = np.minimum(left * (_PEAKS_LEFT if name == "peaks" else 1) * ratio, 1)
         error = _ERROR_DB * np.sqrt(ratio)
@@ -32,7 +32,7 @@ def beside_neighbour(cleaned: SegmentViews, foreign: Segment, unpredictable: flo
         known[name] = _toward(normal[name], cleaned[name], doubt, doubt)
     correction, hertz = (
         known["spectrum"] - cleaned["spectrum"],
-        axes(segment.sample_rate, segment.band)["spectrum"].hertz,
+        axes(segment.sample_rate, segment.band, segment.whole_seconds)["spectrum"].hertz,
     )
     return cleaned.of(Equalised(segment, lambda at: np.interp(at, hertz, correction)), known)
 
