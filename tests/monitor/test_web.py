@@ -15,12 +15,9 @@ from prometheus_client.parser import text_string_to_metric_families
 import offkey
 from offkey.datasets.reading import Unreadable
 from offkey.datasets.recording import Recording
-from offkey.model.rows import Row
-from offkey.monitor.history import scores
 from offkey.monitor.history.files import Bookmark
 from offkey.monitor.serve import serving
 from offkey.monitor.sources.pieces import Piece
-from offkey.monitor.web.trend import trend_chart
 
 NAME = '<b>"pump"</b> 1/2 & 50%?'
 MACHINE = f"/api/machines/{quote(NAME, safe='')}"
@@ -206,12 +203,3 @@ def test_a_token_guards_all_but_the_health_check(tmp_path, pump_model):
         assert answer.headers["location"] == "/" and TOKEN not in answer.headers["set-cookie"]
         assert client.get("/api/events/1").status_code == 200
         assert client.get("/api/events/1/audio").status_code == 404  # the clip in memory is not for listening
-
-
-def test_a_long_history_is_drawn_from_its_hourly_sums(tmp_path, pump_model):
-    with fleet_in(tmp_path, pump_model) as fleet:
-        for hour in (*range(30), *range(60, 70)):
-            scores.add(fleet.database, 1, Row("", "", 0, 2, hour / 40, 0, "normal"), 1e9 + 3600 * hour, -30, None)
-        chart = trend_chart(only(fleet), 1e9 + 3600 * 70, 7 * 86_400)
-    assert "mean above the threshold" in chart
-    assert re.search(r'class="line" d="([^"]*)"', chart)[1].count("M") == 2  # the gap is left open

@@ -60,13 +60,14 @@ def _event(row: sqlite3.Row) -> Event:
     return Event(**{**row, **times, "machine": row["name"], "explanation": json.loads(row["explanation"] or "null")})
 
 
-def _select(database: Database, condition: str, *values: Any) -> list[Event]:
+def select(database: Database, condition: str, *values: Any) -> list[Event]:
+    """`condition` is all that follows WHERE."""
     query = f"SELECT events.*, name FROM events JOIN machines ON machines.id = machine WHERE {condition}"
     return [_event(row) for row in database.rows(query, *values)]
 
 
 def get(database: Database, event: int) -> Event | None:
-    return next(iter(_select(database, "events.id = ?", event)), None)
+    return next(iter(select(database, "events.id = ?", event)), None)
 
 
 def existing(database: Database, event: int) -> Event:
@@ -75,13 +76,11 @@ def existing(database: Database, event: int) -> Event:
     return found
 
 
-def latest(
-    database: Database, machine: int | None = None, *, only_open: bool = False, limit: int = -1, before: int = 2**62
-) -> list[Event]:
-    """The newest first."""
+def latest(database: Database, machine: int | None = None, *, only_open: bool = False, limit: int = -1) -> list[Event]:
+    """The one that was raised last comes first."""
     conditions = f"{'machine = ?' if machine else '? IS NULL'} {'AND ended IS NULL' * only_open}"
     order = "+events.id" if only_open else "events.id"  # the plus makes SQLite use the small index of open events
-    return _select(database, f"{conditions} AND {order} < ? ORDER BY {order} DESC LIMIT ?", machine, before, limit)
+    return select(database, f"{conditions} ORDER BY {order} DESC LIMIT ?", machine, limit)
 
 
 def open_id(database: Database, machine: int, topic: Topic) -> int | None:

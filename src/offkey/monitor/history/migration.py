@@ -29,6 +29,9 @@ _STATEMENTS = f"""
     ALTER TABLE events ADD COLUMN trend_since REAL;
     UPDATE events SET topic = {_TOPIC.format(kind="kind")};
     UPDATE events SET trend = 'steady', trend_since = began WHERE topic = 'sound' AND ended IS NULL;
+    DROP INDEX events_of_machine;
+    CREATE INDEX events_of_machine ON events (machine, began);
+    CREATE INDEX events_in_time ON events (began);
     ALTER TABLE changes ADD COLUMN detail TEXT NOT NULL DEFAULT '';
 
     ALTER TABLE clips ADD COLUMN channels INTEGER NOT NULL DEFAULT 1;

@@ -42,7 +42,8 @@ CREATE TABLE events (
     clip INTEGER, drawn INTEGER, acknowledged REAL, shelved_until REAL, marked_normal REAL,
     topic TEXT NOT NULL DEFAULT 'sound', cause TEXT NOT NULL DEFAULT '', trend TEXT, trend_since REAL
 );
-CREATE INDEX events_of_machine ON events (machine);
+CREATE INDEX events_of_machine ON events (machine, began);
+CREATE INDEX events_in_time ON events (began);
 CREATE INDEX open_events ON events (machine) WHERE ended IS NULL;
 CREATE INDEX undrawn_events ON events (drawn) WHERE drawn = 0;
 CREATE INDEX shelved_events ON events (machine, kind) WHERE shelved_until IS NOT NULL;

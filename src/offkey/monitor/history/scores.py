@@ -15,33 +15,34 @@ from offkey.scoring.states import RUNNING, State
 
 TREND_POINTS = 360
 
+_FEW_SCORES = 5000  # so many are quickly drawn one by one, over whatever span
 _WINDOW = "machine = ?1 AND time < ?2 + 0.001 AND time > ?2 - ?3"  # a machine, an end and a span
 
 
 class Score(BaseModel):
-    id: int
-    time: datetime
+    id: int = Field(description="Its number in the history.")
+    time: datetime = Field(description="When the segment was recorded, or else when it was scored.")
     file: str | None = Field(description="Below the watched folder; null for a stream.")
     start: float | None = Field(description="Seconds into the file, or since the stream was opened.")
     score: float | None = Field(description="0 is typical and 1 is the threshold.")
     level: float | None = Field(description="dBFS.")
-    state: State
-    note: str
+    state: State = Field(description="As `offkey score` gives it.")
+    note: str = Field(description="Why it has that state, where that needs saying.")
 
 
 class TrendPoint(BaseModel):
-    time: datetime
-    lowest: float
-    mean: float
-    highest: float
-    segments: int
+    time: datetime = Field(description="Of the step's first segment, or of its first hour in a long trend.")
+    lowest: float = Field(description="The lowest score in this step.")
+    mean: float = Field(description="The mean score in this step.")
+    highest: float = Field(description="The highest score in this step.")
+    segments: int = Field(description="How many segments of the running machine the step holds.")
     shifted: int = Field(description="How many of them were shifted.")
     disturbed: int = Field(description="How many of them were disturbed.")
 
 
 class StateChange(BaseModel):
-    time: datetime
-    state: MachineState
+    time: datetime = Field(description="When the state began.")
+    state: MachineState = Field(description="The machine's state from then on.")
 
 
 def as_time(seconds: float | None) -> datetime | None:
@@ -85,13 +86,26 @@ def states(database: Database, machine: int, limit: int) -> list[StateChange]:
     return [StateChange(time=datetime.fromtimestamp(when, UTC), state=state) for when, state in rows]
 
 
+def times_around(database: Database, machine: int, first: float, last: float, rows: int) -> tuple[float, float]:
+    """The times of the scores that lie so many rows before `first` and after `last`, or as far off as there are any."""
+    near = "SELECT time FROM scores WHERE machine = ? AND time {} ? ORDER BY time {} LIMIT ?"
+    before = database.value(f"SELECT min(time) FROM ({near.format('<', 'DESC')})", machine, first, rows)
+    after = database.value(f"SELECT max(time) FROM ({near.format('>', 'ASC')})", machine, last, rows)
+    return before or first, after or last
+
+
 def within(database: Database, machine: int, end: float, span: float) -> list[sqlite3.Row]:
-    """Each segment's time, score and state."""
-    return database.rows(f"SELECT time, score, state FROM scores WHERE {_WINDOW}", machine, end, span)
+    """Each segment's time, score and state, the earliest first."""
+    return database.rows(f"SELECT time, score, state FROM scores WHERE {_WINDOW} ORDER BY time", machine, end, span)
 
 
 def needs_hours(database: Database, machine: int, end: float, span: float) -> bool:
-    return span > DAY and _covered(database, "hours", machine, end, span) > DAY
+    """Where the single scores are too many, or some of them have expired."""
+    summed = _covered(database, "hours", machine, end, span)
+    if summed > _covered(database, "scores", machine, end, span) + HOUR:
+        return True
+    beyond_few = f"SELECT 1 FROM scores WHERE {_WINDOW} LIMIT 1 OFFSET {_FEW_SCORES}"
+    return span > DAY and summed > DAY and bool(database.value(beyond_few, machine, end, span))
 
 
 def _covered(database: Database, table: str, machine: int, end: float, span: float) -> float:

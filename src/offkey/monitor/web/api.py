@@ -20,13 +20,12 @@ from offkey.monitor.history.scores import Score, StateChange, TrendPoint
 from offkey.monitor.outputs.trial import NO_OUTPUTS
 from offkey.monitor.overview import Overview
 from offkey.monitor.units import YEAR, Seconds
-from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch, watch_named
+from offkey.monitor.web.lookup import Limit, TheEvent, TheFleet, TheWatch, unix_seconds, watch_named
 from offkey.monitor.web.upload import UploadVerdict, judge_upload, score_upload
 from offkey.pictures.pages import readable
 
 router = APIRouter(prefix="/api")
 
-Limit = Annotated[int, Query(ge=1, le=10_000)]
 Duration = Annotated[Seconds, WithJsonSchema({"type": "string", "examples": ["8h"]})]
 
 
@@ -41,21 +40,23 @@ async def list_machines(fleet: TheFleet) -> list[Overview]:
 
 
 @router.get("/machines/{name:path}/scores", tags=["machines"])
-def list_scores(watch: TheWatch, limit: Limit = 1000, before: datetime | None = None) -> list[Score]:
-    """The newest first. For the next page, give the last one's `time` as `before`."""
-    return scores.latest(watch.database, watch.id, limit, _seconds(before) if before else None)
-
-
-def _seconds(time: datetime) -> float:
-    if not 1971 <= time.year < 3000:
-        raise HTTPException(422, "the time must lie between the years 1971 and 3000")
-    return time.timestamp()
+def list_scores(
+    watch: TheWatch,
+    limit: Limit = 1000,
+    before: Annotated[datetime | None, Query(description="For the next page: the last score's `time`.")] = None,
+) -> list[Score]:
+    """The newest first."""
+    return scores.latest(watch.database, watch.id, limit, unix_seconds(before) if before else None)
 
 
 @router.get("/machines/{name:path}/trend", tags=["machines"])
-def get_trend(watch: TheWatch, span: Annotated[Duration, Query()]) -> list[TrendPoint]:
-    """The running machine's scores over `span`, up to its latest sound, in about 360 steps."""
-    return scores.trend(watch.database, watch.id, watch.status.time or 0, span)
+def get_trend(
+    watch: TheWatch,
+    span: Annotated[Duration, Query(description="How far back it goes, with a unit.")],
+    end: Annotated[datetime | None, Query(description="Where it ends; by default, at the latest sound.")] = None,
+) -> list[TrendPoint]:
+    """The running machine's scores, in about 360 steps."""
+    return scores.trend(watch.database, watch.id, unix_seconds(end) if end else watch.status.time or 0, span)
 
 
 @router.get("/machines/{name:path}/states", tags=["machines"])
@@ -99,19 +100,6 @@ def use_earlier_model(fleet: TheFleet, watch: TheWatch) -> Overview:
 @router.get("/machines/{name:path}", tags=["machines"])  # after the others, since a name may hold a slash
 async def get_machine(fleet: TheFleet, watch: TheWatch) -> Overview:
     return fleet.overview(watch.name)
-
-
-@router.get("/events", tags=["events"])
-def list_events(
-    fleet: TheFleet,
-    machine: str | None = None,
-    only_open: Annotated[bool, Query(alias="open")] = False,
-    limit: Limit = 100,
-    before: Annotated[int, Query(ge=0, le=LARGEST_ID)] = LARGEST_ID,
-) -> list[Event]:
-    """The newest first. For the next page, give the last one's `id` as `before`."""
-    number = None if machine is None else watch_named(fleet, machine).id
-    return events.latest(fleet.database, number, only_open=only_open, limit=limit, before=before)
 
 
 @router.get("/events/{number}", tags=["events"])

@@ -1,8 +1,9 @@
 """What a request is about."""
 
+from datetime import datetime
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path, Request
+from fastapi import Depends, HTTPException, Path, Query, Request
 
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history import events
@@ -10,6 +11,15 @@ from offkey.monitor.history.events import Event
 from offkey.monitor.watch import Watch
 
 LARGEST_ID = 2**62
+
+Limit = Annotated[int, Query(ge=1, le=10_000, description="The most that are given.")]
+
+
+def unix_seconds(time: datetime) -> float:
+    """A time without a zone counts as local."""
+    if not 1971 <= time.year < 3000:
+        raise HTTPException(422, "the time must lie between the years 1971 and 3000")
+    return time.timestamp()
 
 
 async def _fleet(request: Request) -> Fleet:
@@ -26,11 +36,13 @@ def watch_named(fleet: Fleet, name: str) -> Watch:
     return fleet.watches[name]
 
 
-async def _watch(fleet: TheFleet, name: str) -> Watch:
+async def _watch(fleet: TheFleet, name: Annotated[str, Path(description="The machine's name.")]) -> Watch:
     return watch_named(fleet, name)
 
 
-def _event(fleet: TheFleet, number: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Event:
+def _event(
+    fleet: TheFleet, number: Annotated[int, Path(ge=0, le=LARGEST_ID, description="The event's `id`.")]
+) -> Event:
     if (event := events.get(fleet.database, number)) is None:
         raise HTTPException(404, f"there is no event {number}, or it has expired")
     return event

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Query, Request, Response
@@ -10,42 +10,31 @@ from fastapi.responses import RedirectResponse
 from markupsafe import Markup
 
 from offkey.monitor.actions.teaching import can_revert
-from offkey.monitor.fleet import Fleet
-from offkey.monitor.history import clips, events, files, scores
-from offkey.monitor.history.events import Event
-from offkey.monitor.status import WORST_FIRST
+from offkey.monitor.history import clips, events, files, scores, search
+from offkey.monitor.history.search import Search
 from offkey.monitor.units import DAY, HOUR, YEAR
-from offkey.monitor.watch import Watch
 from offkey.monitor.web.guard import COOKIE, cookie_for, same
-from offkey.monitor.web.lookup import LARGEST_ID, TheEvent, TheFleet, TheWatch
-from offkey.monitor.web.rendering import page
-from offkey.monitor.web.trend import trend_chart
+from offkey.monitor.web.lookup import TheEvent, TheFleet, TheWatch
+from offkey.monitor.web.rendering import page, plant_page, worst_first
+from offkey.monitor.web.trend import Zoom, event_trend, latest_trend
 from offkey.pictures.cards import STYLE
 
 router = APIRouter(include_in_schema=False)
 
 SPANS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY, "year": YEAR}
-EVENTS_ON_PAGE = 50
 
+_ENDED_ON_PAGE = 20
 _DAMAGED_ON_PAGE = 10
 _NEEDING_ATTENTION = ("alarm", "warning", "sensor_fault", "no_data", "disturbed")
-
-
-def _page(fleet: Fleet, template: str, **values: Any) -> Response:
-    return page(template, troubles=list(fleet.troubles().values()), **values)
-
-
-def _worst_first(found: list[Event]) -> list[Event]:
-    return sorted(found, key=lambda each: (WORST_FIRST.index(each.kind), each.topic != "sound"))
 
 
 @router.get("/")
 def fleet_page(fleet: TheFleet) -> Response:
     machines = fleet.overviews()
     opened = defaultdict(list)
-    for event in _worst_first(events.latest(fleet.database, only_open=True)):
+    for event in worst_first(events.latest(fleet.database, only_open=True)):
         opened[event.machine].append(event)
-    return _page(
+    return plant_page(
         fleet,
         "fleet.html",
         machines=machines,
@@ -60,21 +49,21 @@ def fleet_page(fleet: TheFleet) -> Response:
 
 @router.get("/machines/{name:path}")
 def machine_page(
-    fleet: TheFleet, watch: TheWatch, span: Literal["hour", "day", "week", "month", "year"] = "day"
+    fleet: TheFleet, watch: TheWatch, zoom: Zoom, span: Literal["hour", "day", "week", "month", "year"] = "day"
 ) -> Response:
-    recent = events.latest(fleet.database, watch.id, limit=20)
-    opened = _worst_first(events.latest(fleet.database, watch.id, only_open=True))
+    ended = search.find(fleet.database, Search(watch.id, is_open=False), _ENDED_ON_PAGE)
+    opened = worst_first(events.latest(fleet.database, watch.id, only_open=True))
     version = next(iter(watch.models.versions.latest(fleet.database)), None)
-    return _page(
+    return plant_page(
         fleet,
         "machine.html",
         machine=fleet.overview(watch.name),
         watch=watch,
-        trend=trend_chart(watch, watch.status.time or 0, SPANS[span]),
-        span=span,
+        trend=latest_trend(watch, SPANS[span], zoom),
+        span=None if zoom else span,
         spans=SPANS,
         opened=opened,
-        events=recent,
+        events=[*opened, *ended],
         damaged=files.damaged(fleet.database, watch.id, _DAMAGED_ON_PAGE),
         version=version,
         made=version and scores.as_time(version.made),
@@ -82,33 +71,20 @@ def machine_page(
     )
 
 
-@router.get("/events")
-def events_page(fleet: TheFleet, before: Annotated[int, Query(ge=0, le=LARGEST_ID)] = LARGEST_ID) -> Response:
-    found = events.latest(fleet.database, limit=EVENTS_ON_PAGE + 1, before=before)
-    return _page(fleet, "events.html", events=found[:EVENTS_ON_PAGE], more=len(found) > EVENTS_ON_PAGE)
-
-
 @router.get("/events/{number}")
-def event_page(fleet: TheFleet, event: TheEvent) -> Response:
+def event_page(fleet: TheFleet, event: TheEvent, zoom: Zoom) -> Response:
     watch = fleet.watches.get(event.machine)
-    return _page(
+    return plant_page(
         fleet,
         "event.html",
         event=event,
+        watch=watch,
         watched=watch is not None,
         card=Markup(events.card(fleet.database, event.id)),
         changes=events.changes(fleet.database, event.id),
         has_sound=clips.count(fleet.database, event.id) > 0,
-        trend=_course(watch, event) if watch and event.is_anomaly else None,
+        trend=event_trend(watch, event, zoom) if watch and event.topic != "source" else None,
     )
-
-
-def _course(watch: Watch, event: Event) -> Markup:
-    """The whole event, with some of the time before and after it."""
-    began = event.began.timestamp()
-    latest = event.ended.timestamp() if event.ended else max(watch.status.time or began, began)
-    margin = max(HOUR / 2, (latest - began) / 4)
-    return trend_chart(watch, latest + margin, latest - began + 2 * margin)
 
 
 @router.get("/static/report.css")

@@ -8,20 +8,27 @@ from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from offkey.judging.wording import clock
 from offkey.model.summary import count, duration
+from offkey.monitor.fleet import Fleet
+from offkey.monitor.history.events import Event
 from offkey.monitor.history.outbox import CHANGES, LABELS
-from offkey.monitor.status import RECENT_SCORES
+from offkey.monitor.status import RECENT_SCORES, WORST_FIRST
 from offkey.monitor.units import DAY
-from offkey.pictures.pages import readable
+from offkey.pictures.pages import render
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
 
 
-def _when(moment: datetime) -> str:
+def when(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def worst_first(events: list[Event]) -> list[Event]:
+    return sorted(events, key=lambda each: (WORST_FIRST.index(each.kind), each.topic != "sound"))
 
 
 def _roughly(seconds: float) -> str:
@@ -71,9 +78,18 @@ _TEMPLATES.filters |= {
     "roughly": _roughly,
     "sentence": lambda text: text[:1].upper() + text[1:],
     "sparkline": _sparkline,
-    "when": _when,
+    "when": when,
 }
 
 
+def fragment(template: str, **values: Any) -> Markup:
+    return render(template, _TEMPLATES, **values)
+
+
 def page(template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    return HTMLResponse(readable(_TEMPLATES.get_template(template).render({"troubles": []} | values)), status)
+    return HTMLResponse(fragment(template, **{"troubles": []} | values), status)
+
+
+def plant_page(fleet: Fleet, template: str, **values: Any) -> HTMLResponse:
+    """With whatever troubles the monitor at its top."""
+    return page(template, troubles=list(fleet.troubles().values()), **values)

@@ -1,11 +1,11 @@
 // Makes a part of the page like a fresh copy of it, and keeps every element that it can. So focus, typed text,
-// ticks, selected text and playing sound all outlast an update.
+// ticks, selected text and playing sound all outlast an update. An element with data-own is a script's, and stays as it is.
 
 export function patch(shown, fresh) {
   if (shown.isEqualNode(fresh)) return;
   if (shown.nodeType !== Node.ELEMENT_NODE) {
     shown.nodeValue = fresh.nodeValue;
-  } else if (!(shown.matches("audio") && !shown.paused)) {
+  } else if (!shown.matches("[data-own]") && !(shown.matches("audio") && !shown.paused)) {
     patchAttributes(shown, fresh);
     patchChildren(shown, fresh);
   }
