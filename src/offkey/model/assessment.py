@@ -214,8 +214,10 @@ class Assessor:
         shift, remainder = excuse.shift, excuse.remainder
         blend = (1 - _SHIFT_WEIGHT) * remainder + _SHIFT_WEIGHT * min(heard.score, 1)
         found = replace(heard, score=min(heard.score, max(remainder, blend)))
-        if not flagged or remainder > 1:
+        if not flagged:
             return found
+        if remainder > 1:  # a shift beyond its bounds takes nothing off, or a failing bearing's roar would score low
+            return heard if shift.size > 1 else found
         accepted = self._machine.accepted_shifts.get(excuse.condition)
         if shift.is_negligible:
             return replace(found, state="normal", drift=accepted)
