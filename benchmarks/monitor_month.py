@@ -205,8 +205,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--compressor", type=Path)
     parser.add_argument("--training", type=int, default=180, help="takes that each simulated model learns")
-    parser.add_argument("--takes", type=int, default=600, help="in each simulated machine's pool")
-    parser.add_argument("--months", type=int, default=4, help="for each machine, schedule and correlation")
+    parser.add_argument("--takes", type=int, default=500, help="in each simulated machine's pool")
+    parser.add_argument("--months", type=int, default=3, help="for each machine, schedule and correlation")
     arguments = parser.parse_args()
     if arguments.compressor:
         compressor(arguments.compressor, arguments.months)

@@ -28,7 +28,7 @@ class Growth:
         drift = drift_of(row)
         size = drift.size if drift else 0.0
         if not (size or self.size or self.above):
-            return self
+            return Growth()
         is_above = size >= self.size + _STAGE
         above, mean_above = rules.growth.after(self.above, is_above, step), self.mean_above
         if is_above and above:
