@@ -139,7 +139,7 @@ def main() -> None:
     rows.append(_row("all faults", faults))
     if not options.real:
         rows.append(_row("severity from 0.35", [case for case in faults if case.severity >= 0.35]))
-    write_table(("change", "right kind", "right kind where flagged", "figure within tolerance"), rows)
+    write_table(("change", "right kind", "right kind where anomalous", "figure within tolerance"), rows)
 
 
 if __name__ == "__main__":
