@@ -31,6 +31,10 @@ def test_a_brief_shift_is_nothing_and_a_lasting_one_ends_when_it_is_gone(rules):
     assert kinds(rules, rows([shifted(4)] * 40 + [0] * 30)) == [("warning", "began"), ("warning", "ended")]
 
 
+def test_a_slight_shift_must_last_for_hours(rules):
+    assert story(rules, rows([0] + [shifted(1.1)] * 1000)) == [(900, "warning", "began")]
+
+
 def test_a_shift_that_shows_in_only_some_clips_does_not_warn_again_and_again(rules):
     months = (
         [shifted(2) if each < 0.3 else 0 for each in np.random.default_rng(seed).random(1440)] for seed in range(5)

@@ -10,6 +10,7 @@ from offkey.model.summary import duration
 from offkey.scoring.shift import Shift
 
 _SHIFT_ADVICE = "If a new gain, microphone position or speed explains that, it is normal."
+_SLIGHT = 0.2  # of a shift's bounds, about 1.4 dB: healthy sound wanders so far for minutes on end
 _PAUSES_TO_END = 5  # times a shift's longest pause,
 _MOST_PATIENCE = 12  # up to so many times `clear_after`
 _CLEARLY_LONGER = 1.5  # than the longest stop of training
@@ -50,13 +51,14 @@ class LastingShift:
     """A small shift shows in only some segments. It is over after a pause far longer than those within it."""
 
     warning: Condition = Condition()
+    slight: Condition = Condition()  # towards the same warning, more slowly, from shifts of any size
     pause: float = 0.0  # since the latest shifted row, in units of `clear_after`
     longest_pause: float = 0.0
 
     def after(self, row: Row, step: Step, rules: Rules, *, alarmed: bool) -> tuple["LastingShift", list[Transition]]:
         """An anomalous row says nothing of a shift, and during an alarm a new one is no news."""
-        holds, warning = row.state == "shifted", self.warning
-        if not holds and (row.state != "normal" or not (warning.episode or warning.held)):
+        holds, warning, slight = row.state == "shifted", self.warning, self.slight
+        if not holds and (row.state != "normal" or not (warning.episode or warning.held or slight.held)):
             return self, []
         transitions: list[Transition] = []
         if warning.episode:
@@ -67,16 +69,20 @@ class LastingShift:
             clear = Wait(patience * rules.clear.seconds, rules.clear.drain, round(patience * rules.clear.clips))
             warning, transitions = warning.continued(holds, step, clear)
         else:
-            warning = warning.gathered(holds, step, rules.shifted)
-            if holds and rules.shifted.is_over(warning.held) and not alarmed:
+            slight = slight.gathered(holds, step, rules.slightly_shifted)
+            if not (holds and row.shift and row.shift.size < _SLIGHT):
+                warning = warning.gathered(holds, step, rules.shifted)
+            is_due = rules.shifted.is_over(warning.held) or rules.slightly_shifted.is_over(slight.held)
+            if holds and is_due and not alarmed:
+                warning, slight = warning if rules.shifted.is_over(warning.held) else slight, Condition()
                 text = f"{shift_in_words(row.shift)} {_SHIFT_ADVICE}"
                 warning, transitions = warning.begun("shift", "warning", step.place, text, row.shift)
-        if not (warning.episode or warning.held):
+        if not (warning.episode or warning.held or slight.held):
             return LastingShift(), transitions
         if holds:
-            return LastingShift(warning, 0.0, max(self.longest_pause, self.pause)), transitions
+            return LastingShift(warning, slight, 0.0, max(self.longest_pause, self.pause)), transitions
         pause = self.pause + rules.clear.weight(step) / rules.clear.seconds
-        return LastingShift(warning, pause, self.longest_pause), transitions
+        return LastingShift(warning, slight, pause, self.longest_pause), transitions
 
 
 def shift_in_words(shift: Shift | None) -> str:

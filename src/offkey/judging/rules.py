@@ -84,6 +84,7 @@ class Rules:
     activity: Wait  # a stop, or running after one
     disturbed: Wait
     shifted: Wait
+    slightly_shifted: Wait
     growth: Wait  # a shift at a new size, before that size counts
     remainder: Wait  # an unusual remainder under a shift
     alarm: tuple[Rung, ...] = ()
@@ -103,6 +104,7 @@ class Rules:
             activity=Wait(settings.alarm_after / 3, 1.0, 1),
             disturbed=Wait(5 * unit, 1.0, 6),
             shifted=Wait(3 * unit, 0.5, 4),
+            slightly_shifted=Wait(100 * unit, 0.5, 8),
             growth=Wait(unit, 1.0, CLIPS_TO_ALARM),
             remainder=Wait(10 * unit, 1.0, 10),
         )

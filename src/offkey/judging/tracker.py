@@ -106,7 +106,7 @@ class Tracker:
     @property
     def is_gathering(self) -> bool:
         """Whether recent sound may yet become part of a warning or an alarm."""
-        return bool(self.sound.onset.phases or self.shift.warning.held)
+        return bool(self.sound.onset.phases or self.shift.warning.held or self.shift.slight.held)
 
     def opened(self, kind: Severity, time: float | None, topic: Topic | None = None) -> "Tracker":
         """With an episode open since this Unix time, as from an older history. It ends as any other does."""
