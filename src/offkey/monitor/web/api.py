@@ -5,11 +5,10 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response, UploadFile
+from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field, WithJsonSchema
 from scipy.io import wavfile
 
-from offkey.model.rows import Row
 from offkey.monitor.actions import handling, teaching
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history import clips, events, files, scores
@@ -21,8 +20,6 @@ from offkey.monitor.outputs.trial import NO_OUTPUTS
 from offkey.monitor.overview import Overview
 from offkey.monitor.units import YEAR, Seconds
 from offkey.monitor.web.lookup import Limit, TheEvent, TheFleet, TheWatch, unix_seconds, watch_named
-from offkey.monitor.web.upload import UploadVerdict, judge_upload, score_upload
-from offkey.pictures.pages import readable
 
 router = APIRouter(prefix="/api")
 
@@ -69,18 +66,6 @@ def list_states(watch: TheWatch, limit: Limit = 100) -> list[StateChange]:
 def list_damaged_files(watch: TheWatch, limit: Limit = 100) -> list[DamagedFile]:
     """The watched files of which all or part could not be read, the latest first."""
     return files.damaged(watch.database, watch.id, limit)
-
-
-@router.post("/machines/{name:path}/score", tags=["machines"])
-def score_file(fleet: TheFleet, watch: TheWatch, file: UploadFile) -> list[Row]:
-    """Score a recording with the machine's model. This stores nothing and raises no event."""
-    return score_upload(watch, file.file, readable(file.filename or "upload"), fleet.config.web.max_upload_length)
-
-
-@router.post("/machines/{name:path}/verdict", tags=["machines"])
-def judge_file(fleet: TheFleet, watch: TheWatch, file: UploadFile) -> UploadVerdict:
-    """One verdict on a recording, by the machine's model and alarm rules. This stores nothing either."""
-    return judge_upload(watch, score_file(fleet, watch, file))
 
 
 @router.post("/machines/{name:path}/relearn", tags=["machines"])

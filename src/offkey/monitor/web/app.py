@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from offkey.errors import OffkeyError
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.database import HistoryError
-from offkey.monitor.web import api, event_lists, pages, probes
+from offkey.monitor.web import api, event_lists, pages, probes, upload
 from offkey.monitor.web.guard import Guard
 from offkey.monitor.web.rendering import page
 
@@ -35,6 +35,7 @@ def make_app(fleet: Fleet) -> FastAPI:
     documented = [Depends(HTTPBearer(auto_error=False))] if fleet.config.web.token else []  # `Guard` does the checking
     app.include_router(api.router, dependencies=documented)
     app.include_router(event_lists.router, dependencies=documented)
+    app.include_router(upload.router, dependencies=documented)
     app.include_router(probes.router, dependencies=documented)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[("offkey.monitor.web", "static")]))

@@ -62,6 +62,7 @@ def machine_page(
         trend=latest_trend(watch, SPANS[span], zoom),
         span=None if zoom else span,
         spans=SPANS,
+        web=fleet.config.web,
         opened=opened,
         events=[*opened, *ended],
         damaged=files.damaged(fleet.database, watch.id, _DAMAGED_ON_PAGE),

@@ -3,61 +3,111 @@
 import shutil
 import tempfile
 import threading
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, Any
 
-from fastapi import HTTPException
+from fastapi import APIRouter, File, HTTPException, Response, UploadFile
+from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
 from offkey.audio.decode import open_file
-from offkey.datasets.reading import read_stretches
+from offkey.datasets.reading import Stretch, Unreadable, read_stretches
 from offkey.errors import AudioError
+from offkey.explanation.explanation import Explanation, explain_stretch
 from offkey.judging import verdict
-from offkey.judging.episodes import Severity, Topic
+from offkey.judging.episodes import Episode, Severity, Topic
 from offkey.judging.findings import Outcome
+from offkey.judging.verdict import Verdict
 from offkey.model.rows import Row
 from offkey.model.summary import duration
+from offkey.monitor.fleet import Fleet
+from offkey.monitor.models import Judge
 from offkey.monitor.watch import Watch
+from offkey.monitor.web.lookup import TheFleet, TheWatch
+from offkey.monitor.web.rendering import fragment
+from offkey.pictures.cards import card
+from offkey.pictures.charts import trend_svg
+from offkey.pictures.pages import readable
+from offkey.scoring.states import RUNNING, State
+
+router = APIRouter(tags=["machines"])
 
 _SAMPLES_A_SECOND = 8 * 48_000  # sound with more than this, over all channels, may last less long in proportion
 _ONE_AT_A_TIME = threading.Semaphore()  # so that uploads leave room for the machines
+# The state of the segments that bring an outcome about. For the others, it is any of the running machine.
+_CAUSES: dict[Outcome, State] = {
+    "sensor_fault": "sensor_fault",
+    "not_heard": "disturbed",
+    "shifted": "shifted",
+    "stopped": "stopped",
+}
+
+Sent = Annotated[UploadFile, File(description="A recording of the machine, in any format that `offkey score` reads.")]
 
 
 class UploadEpisode(BaseModel):
-    """An event that the recording alone would have raised. Its places are seconds into the recording."""
+    """An event that the recording alone would have raised."""
 
-    kind: Severity
-    topic: Topic
-    began: float
-    raised: float = Field(description="Where its first notice would have been sent.")
-    ended: float | None = Field(description="Null if it lasts to the end.")
+    kind: Severity = Field(description="As that of an event.")
+    topic: Topic = Field(description="What it is about.")
+    began: float = Field(description="Its first sign, in seconds into the recording.")
+    raised: float = Field(description="Where its first notice would have been sent, in seconds.")
+    ended: float | None = Field(description="In seconds; null if it lasts to the end.")
 
 
 class UploadVerdict(BaseModel):
-    outcome: Outcome = Field(description="As in a report.")
-    text: str
-    episodes: list[UploadEpisode]
+    outcome: Outcome = Field(description="The verdict as one word, as in a report.")
+    text: str = Field(description="The verdict in sentences.")
+    explanation: dict[str, Any] | None = Field(
+        description="What changed in the segment that best shows why, as `offkey explain --format json` gives it: "
+        "`text` has the words and `changes` the figures. Null if no sound could be read."
+    )
+    episodes: list[UploadEpisode] = Field(description="The events that the recording alone would have raised.")
 
 
-def judge_upload(watch: Watch, rows: list[Row]) -> UploadVerdict:
-    judge = watch.models.judge
-    assert judge  # it has scored the rows
-    found = verdict.judge(judge.model, judge.name, rows, watch.models.alarms, watch.name)
-    episodes = [
-        UploadEpisode(
-            kind=each.kind,
-            topic=each.topic,
-            began=each.began.after,
-            raised=each.raised.after,
-            ended=each.ended.after if each.ended else None,
-        )
-        for each in found.episodes
-    ]
-    return UploadVerdict(outcome=found.outcome, text=found.text, episodes=episodes)
+@dataclass(frozen=True)
+class _Upload:
+    watch: Watch
+    judge: Judge
+    path: Path
+    name: str  # the sender's
+
+    def stretches(self) -> Iterator[Stretch | Unreadable]:
+        return read_stretches(self.watch.recording(str(self.path)), self.judge.model.front_end.seconds)
+
+    def rows(self) -> list[Row]:
+        scored = map(self.judge.score, self.stretches())
+        return [replace(row, file=self.name, machine=self.watch.name) for row in scored]
+
+    def judged(self) -> tuple[list[Row], Verdict, Explanation | None]:
+        rows, judge = self.rows(), self.judge
+        untimed = [replace(row, time=None) for row in rows]  # so that the verdict names places in the file
+        found = verdict.judge(judge.model, judge.name, untimed, self.watch.models.alarms, self.watch.name)
+        stretch = next(islice(self.stretches(), _telling(rows, found.outcome), None))
+        if isinstance(stretch, Unreadable):
+            return rows, found, None
+        explained = explain_stretch(judge.model, judge.named(stretch), max(row.end or 0 for row in rows))
+        as_sent = replace(stretch, recording=replace(stretch.recording, file=self.name))
+        row = replace(explained.row, file=self.name, time=stretch.time and stretch.time.astimezone())
+        return rows, found, replace(explained, row=row, stretch=as_sent)
 
 
-def score_upload(watch: Watch, upload: BinaryIO, name: str, longest: float) -> list[Row]:
+def _telling(rows: list[Row], outcome: Outcome) -> int:
+    """The number of the segment that best shows why the file has this outcome."""
+
+    def rank(number: int) -> tuple[bool, bool, bool, float]:
+        row = rows[number]
+        return row.state == _CAUSES.get(outcome), row.state in RUNNING, row.start is not None, row.score or 0
+
+    return max(range(len(rows)), key=rank)
+
+
+@contextmanager
+def _received(fleet: Fleet, watch: Watch, file: UploadFile) -> Iterator[_Upload]:
     if (judge := watch.models.judge) is None:
         raise HTTPException(409, "the machine is still learning, and has no model yet")
     if not _ONE_AT_A_TIME.acquire(timeout=10):
@@ -65,11 +115,10 @@ def score_upload(watch: Watch, upload: BinaryIO, name: str, longest: float) -> l
     try:
         with tempfile.TemporaryDirectory() as folder:
             # Under a name of ours: the sender's must not choose a place or a format.
-            with (path := Path(folder, "upload")).open("wb") as file:
-                shutil.copyfileobj(upload, file)
-            _check_length(path, longest)
-            stretches = read_stretches(watch.recording(str(path)), watch.segment_seconds)
-            return [replace(judge.score(each), file=name, machine=watch.name) for each in stretches]
+            with (path := Path(folder, "upload")).open("wb") as copy:
+                shutil.copyfileobj(file.file, copy)
+            _check_length(path, fleet.config.web.max_upload_length)
+            yield _Upload(watch, judge, path, readable(file.filename or "upload"))
     except AudioError as error:
         raise HTTPException(422, f"cannot read the upload: {error}") from error
     finally:
@@ -85,3 +134,44 @@ def _check_length(path: Path, longest: float) -> None:
             samples += block.shape[1]
             if max(samples / decoder.sample_rate, 0.9 * (decoder.seconds or 0)) > longest:
                 raise HTTPException(413, f"the sound is longer than the limit, {duration(longest)}")
+
+
+@router.post("/api/machines/{name:path}/score")
+def score_file(fleet: TheFleet, watch: TheWatch, file: Sent) -> list[Row]:
+    """Score each segment of a recording with the machine's model. This stores nothing and raises no event."""
+    with _received(fleet, watch, file) as upload:
+        return upload.rows()
+
+
+@router.post("/api/machines/{name:path}/verdict")
+def judge_file(fleet: TheFleet, watch: TheWatch, file: Sent) -> UploadVerdict:
+    """One verdict on a recording, by the machine's model and alarm rules, and why. This stores nothing either."""
+    with _received(fleet, watch, file) as upload:
+        _, found, explanation = upload.judged()
+    return UploadVerdict(
+        outcome=found.outcome,
+        text=found.text,
+        explanation=explanation.to_dict() | {"machine": watch.name} if explanation else None,
+        episodes=[_in_seconds(each) for each in found.episodes],
+    )
+
+
+def _in_seconds(episode: Episode) -> UploadEpisode:
+    return UploadEpisode(
+        kind=episode.kind,
+        topic=episode.topic,
+        began=episode.began.after,
+        raised=episode.raised.after,
+        ended=episode.ended.after if episode.ended else None,
+    )
+
+
+@router.post("/machines/{name:path}/verdict", include_in_schema=False)
+def verdict_on_page(fleet: TheFleet, watch: TheWatch, file: Sent) -> Response:
+    """What the form on the machine's page shows."""
+    with _received(fleet, watch, file) as upload:
+        rows, found, explanation = upload.judged()
+        shown = explanation and card(explanation, audio=fleet.config.history.store_audio, name=watch.name)
+    placed = [(row.start, row.score, row.state) for row in rows if row.start is not None]
+    trend = trend_svg(*zip(*placed, strict=True)) if len(placed) > 1 else None
+    return HTMLResponse(fragment("verdict.html", verdict=found, name=upload.name, card=shown, trend=trend))
