@@ -2,7 +2,6 @@ import errno
 import json
 import os
 import socket
-import ssl
 import subprocess
 import sys
 import threading
@@ -13,6 +12,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import av
 import numpy as np
 import pytest
+from certificates import certificate
 from support import RATE, encode
 
 from offkey.audio.ffmpeg import Decoder
@@ -21,17 +21,6 @@ from offkey.errors import AudioError
 
 SOUND = np.random.default_rng(0).normal(0, 0.1, RATE)
 PLAYLIST = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST"
-
-
-def certificate(folder, name, address="127.0.0.1"):
-    """A camera's own: signed by itself. Gives its file and a server's context."""
-    key, public = folder / f"{name}.key", folder / f"{name}.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=camera -addext"
-    command = [*request.split(), f"subjectAltName=IP:{address}", "-keyout", key, "-out", public]
-    subprocess.run(command, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(public, key)
-    return public, context
 
 
 @pytest.mark.parametrize("scheme", TLS_SCHEMES)

@@ -30,6 +30,7 @@ from offkey.monitor.outputs import courier
 from offkey.monitor.outputs.mqtt import topic_level
 from offkey.monitor.outputs.output import Undelivered
 from offkey.monitor.outputs.trial import send_test_alarm
+from offkey.monitor.serve import serving
 
 
 @contextmanager
@@ -97,7 +98,8 @@ def test_a_failing_webhook_is_tried_again_and_holds_up_no_other(tmp_path, pump_m
     with webhook([500]) as (shaky, retried), webhook() as (steady, filtered):
         outputs = f"[[notify]]\nurl = 'json://me:hunter2@127.0.0.1:{shaky}/key123'\n"
         outputs += f"[[notify]]\nurl = 'json://127.0.0.1:{steady}'\nevents = 'Alarm'"
-        with fleet_in(tmp_path, pump_model, top=outputs, web="public_url = 'https://sound.example'") as fleet:
+        web = "public_url = 'https://sound.example'"
+        with fleet_in(tmp_path, pump_model, top=outputs, web=web) as fleet, serving(fleet):
             hear(only(fleet), faulty(6))
             fleet.start()
             until(lambda: not any(each.waiting for each in fleet.couriers))

@@ -156,6 +156,7 @@ class Mqtt(Section, frozen=True):
 class Notify(Section, frozen=True):
     name: OutputName | None = None
     url: Text = Field(repr=False)
+    ca_file: Place | None = None
     events: Annotated[list[Kind], BeforeValidator(_words)] = list(KINDS)
 
 

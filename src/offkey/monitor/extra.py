@@ -4,7 +4,16 @@ from importlib import util
 
 from offkey.errors import OffkeyError
 
-_MODULES = ("apprise", "fastapi", "fastapi_offline", "paho", "prometheus_client", "python_multipart", "uvicorn")
+_MODULES = (
+    "apprise",
+    "fastapi",
+    "fastapi_offline",
+    "paho",
+    "prometheus_client",
+    "python_multipart",
+    "requests",
+    "uvicorn",
+)
 
 
 def check_installed() -> None:

@@ -38,8 +38,8 @@ def awaits_words(notice: Notice) -> bool:
 class Journal:
     """Threads may read `status` at any time. All methods but `changing` and `release` run within its block."""
 
-    def __init__(self, database: Database, name: str, outbox: Outbox, public_url: str | None) -> None:
-        self.database, self._outbox, self._public_url = database, outbox, public_url
+    def __init__(self, database: Database, name: str, outbox: Outbox) -> None:
+        self.database, self._outbox = database, outbox
         self.lock = threading.RLock()
         database.change("INSERT OR IGNORE INTO machines (name, status) VALUES (?, '{}')", name)
         self.machine, stored = database.rows("SELECT id, status FROM machines WHERE name = ?", name)[0]
@@ -147,7 +147,7 @@ class Journal:
         self.database.insert("changes", event=event, time=time.time(), change=change, detail=detail)
         found = events.get(self.database, event)
         assert found
-        notice = Notice.about(found, change, self._public_url)
+        notice = Notice.about(found, change)
         self.told.append(notice)
         on_shelf = events.shelved_until(self.database, self.machine, found.topic, found.kind)
         if not on_shelf or change in ("shelved", "worsened"):

@@ -11,6 +11,7 @@ import uvicorn
 
 from offkey.errors import OffkeyError
 from offkey.model.summary import count
+from offkey.monitor.address import address_for_links, own_address
 from offkey.monitor.config import Config, Web
 from offkey.monitor.fleet import Fleet, open_fleet
 from offkey.monitor.web.app import make_app
@@ -45,6 +46,8 @@ def serving(fleet: Fleet) -> Iterator[str]:
     """Give the dashboard's address."""
     web = fleet.config.web
     with _listener(web) as listener:
+        port = listener.getsockname()[1]
+        fleet.outbox.dashboard = address_for_links(web, port)
         # No access log: a token can be typed into an address.
         settings = uvicorn.Config(
             make_app(fleet), log_config=None, access_log=False, ws="none", lifespan="off", timeout_graceful_shutdown=3
@@ -53,11 +56,8 @@ def serving(fleet: Fleet) -> Iterator[str]:
         # Outside the main thread uvicorn leaves signals alone. In it, it would raise them again before we had closed.
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
-        host = (
-            socket.gethostname() if web.host in ("0.0.0.0", "::") else f"[{web.host}]" if ":" in web.host else web.host
-        )
         try:
-            yield f"http://{host}:{listener.getsockname()[1]}"
+            yield own_address(web, port)
         finally:
             server.should_exit = True
             thread.join(10)

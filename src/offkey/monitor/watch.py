@@ -42,7 +42,7 @@ class Watch:
         self.name, self.settings, self.database = settings.name, settings, database
         self.channel, self.room_channel = versions.channels()
         self._lacks_room = False
-        self.journal = Journal(database, self.name, outbox, config.web.public_url)
+        self.journal = Journal(database, self.name, outbox)
         self.id, self.lock = self.journal.machine, self.journal.lock
         self.models = Models(versions, model, config.alarms_for(settings), self.journal)
         folder = config.data_dir / "learning" / str(self.id) if config.history.store_audio else None

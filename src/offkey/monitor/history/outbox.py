@@ -52,12 +52,14 @@ class Notice(BaseModel):
     url: str | None = None
 
     @classmethod
-    def about(cls, event: Event, change: Change, public_url: str | None) -> Self:
+    def about(cls, event: Event, change: Change) -> Self:
         title = f"{event.machine}: {LABELS[event.kind].lower()}{'' if change == 'began' else f', {CHANGES[change]}'}"
-        url = public_url and f"{public_url}/events/{event.id}"
-        return cls(
-            kind=event.kind, change=change, title=title, text=event.text, machine=event.machine, event=event, url=url
-        )
+        return cls(kind=event.kind, change=change, title=title, text=event.text, machine=event.machine, event=event)
+
+    def linked_to(self, dashboard: str | None) -> Self:
+        """As it is sent, so that one which has waited leads to where the dashboard is now."""
+        url = f"{dashboard}/events/{self.event.id}" if dashboard and self.event else dashboard
+        return self.model_copy(update={"url": url})
 
     @classmethod
     def test(cls) -> Self:
@@ -78,6 +80,7 @@ class Outbox:
     def __init__(self, database: Database, outputs: Sequence[Addressee]) -> None:
         """`outputs` are in the order of the configuration, with those of `[[notify]]` first."""
         self._database, self._outputs = database, outputs
+        self.dashboard: str | None = None  # its address for links, once it is being served
         self._register()
 
     def _register(self) -> None:

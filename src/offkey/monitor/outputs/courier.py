@@ -114,7 +114,7 @@ class Courier:
         try:
             notice = self._unstored.get(number) or self._outbox.get(number)
             if notice:
-                self.output.send(notice)
+                self.output.send(notice.linked_to(self._outbox.dashboard))
         except (Unreachable, HistoryError):
             raise
         except Exception as error:  # whatever is wrong with one notice must not hold back the others

@@ -2,6 +2,8 @@
 
 import re
 import secrets
+import ssl
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -17,7 +19,7 @@ from offkey.audio.streams import without_secrets
 from offkey.errors import UsageError
 from offkey.monitor.config import Mqtt
 from offkey.monitor.history.outbox import Notice
-from offkey.monitor.outputs.output import Undelivered, Unreachable
+from offkey.monitor.outputs.output import UNTRUSTED, Undelivered, Unreachable
 
 _KEEPALIVE, _TIMEOUT = 20, 10  # seconds
 _UNREACHABLE = "cannot connect to the broker"
@@ -48,6 +50,7 @@ class Broker:
     def _new_client(self) -> Client:
         client, ca_file = Client(CallbackAPIVersion.VERSION2, self._client_id), self._settings.ca_file
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_connect_fail = self._on_connect_fail
         client.reconnect_delay_set(1, 10)
         client.max_queued_messages_set(5000)  # by default, paho queues without limit
         if self._url.username:
@@ -96,6 +99,10 @@ class Broker:
         if self._status_topic:
             client.publish(self._status_topic, "online", qos=1, retain=True)
         self._connected.set()
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        """paho does not pass the cause, but calls this while it handles it."""
+        self.problem = UNTRUSTED if isinstance(sys.exception(), ssl.SSLCertVerificationError) else _UNREACHABLE
 
     def _on_disconnect(self, *_: Any) -> None:
         self._connected.clear()

@@ -5,6 +5,8 @@ from typing import Protocol
 from offkey.errors import OffkeyError
 from offkey.monitor.history.outbox import Addressee, Notice
 
+UNTRUSTED = "its certificate is not trusted, or is for another name: see ca_file"
+
 
 class Undelivered(OffkeyError):
     """The output did not confirm a notice. The message holds no password."""

@@ -1,4 +1,4 @@
-"""E-mail, chat and webhooks, through Apprise."""
+"""E-mail, chat and other services through Apprise, and plain webhooks."""
 
 import hashlib
 import logging
@@ -13,6 +13,7 @@ from offkey.audio.streams import scheme
 from offkey.errors import UsageError
 from offkey.monitor.config import KINDS, Notify
 from offkey.monitor.history.outbox import Notice
+from offkey.monitor.outputs import webhook
 from offkey.monitor.outputs.output import Undelivered
 
 _ANSWER_SECONDS = 30
@@ -31,33 +32,47 @@ class People:
         self.key, self.address = key, _address(settings.url)
         # Not by its host: many services have a secret in that place.
         self.name = settings.name or f"notify {number} ({scheme(settings.url) or 'no scheme'})"
-        self._kinds = settings.events
+        self._settings = settings
         logging.getLogger("apprise").disabled = True  # its messages quote addresses
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(app_id="offkey", app_desc="offkey monitor"))
-        if not self._apprise.add(settings.url):
-            raise UsageError(f"url in [[notify]] number {number} is not an address that Apprise accepts")
+        section = f"[[notify]] number {number}"
+        # Apprise knows some services by their own https:// addresses. Any other is a plain webhook.
+        self._is_webhook = not self._apprise.add(settings.url)
+        if self._is_webhook and scheme(settings.url) not in webhook.SCHEMES:
+            raise UsageError(f"url in {section} is not an address that Apprise accepts")
+        if settings.ca_file and not (self._is_webhook and scheme(settings.url) == "https"):
+            raise UsageError(f"ca_file in {section} is only for a plain https:// webhook")
+        if self._is_webhook:
+            webhook.check(settings.url, settings.ca_file, section)
         if sum(map(len, self._apprise)) > 1:
-            raise UsageError(f"url in [[notify]] number {number} has several recipients: give each its own [[notify]]")
+            raise UsageError(f"url in {section} has several recipients: give each its own [[notify]]")
         for service in self._apprise:  # a slow service that timed out would get the same notice again and again
             service.socket_read_timeout = max(service.socket_read_timeout, _ANSWER_SECONDS)
 
     def wants(self, notice: Notice) -> bool:
-        return notice.change in _NEWS and (notice.kind in self._kinds or notice.kind not in KINDS)
+        return notice.change in _NEWS and (notice.kind in self._settings.events or notice.kind not in KINDS)
 
     def send(self, notice: Notice) -> None:
-        ended = notice.change == "ended"
-        lines = [
-            f"It was: {notice.text}" if ended else notice.text,
-            f"Since {_local(notice.event.began if notice.event else notice.time)}.",
-        ]
-        if datetime.now(UTC) - notice.time > _LATE:
-            lines.append(f"This notice was held up: it dates from {_local(notice.time)}.")
-        if notice.url:
-            lines.append(notice.url)
-        urgency = NotifyType.SUCCESS if ended else _URGENCY.get(notice.kind, NotifyType.WARNING)
+        message = _message(notice)
+        urgency = NotifyType.SUCCESS if notice.change == "ended" else _URGENCY.get(notice.kind, NotifyType.WARNING)
+        if self._is_webhook:
+            payload = notice.model_dump(mode="json") | {"message": message, "type": urgency}
+            webhook.post(self._settings.url, payload, self._settings.ca_file, _ANSWER_SECONDS)
         # As TEXT, Apprise escapes it for the services that take HTML.
-        if not self._apprise.notify("\n".join(lines), notice.title, urgency, body_format=NotifyFormat.TEXT):
+        elif not self._apprise.notify(message, notice.title, urgency, body_format=NotifyFormat.TEXT):
             raise Undelivered("it cannot be reached, or refused the notice")
+
+
+def _message(notice: Notice) -> str:
+    lines = [
+        f"It was: {notice.text}" if notice.change == "ended" else notice.text,
+        f"Since {_local(notice.event.began if notice.event else notice.time)}.",
+    ]
+    if datetime.now(UTC) - notice.time > _LATE:
+        lines.append(f"This notice was held up: it dates from {_local(notice.time)}.")
+    if notice.url:
+        lines.append(notice.url)
+    return "\n".join(lines)
 
 
 def people(sections: list[Notify]) -> list[People]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from offkey.errors import UsageError
+from offkey.monitor.address import address_for_links
 from offkey.monitor.config import Config
 from offkey.monitor.history.outbox import Notice
 from offkey.monitor.outputs.mqtt import Broker
@@ -26,7 +27,7 @@ def send_test_alarm(config: Config) -> Iterator[tuple[str, str]]:
             raise UsageError(NO_OUTPUTS)
         for output in outputs:
             try:
-                output.send(Notice.test())
+                output.send(Notice.test().linked_to(address_for_links(config.web, config.web.port)))
                 yield output.name, ""
             except Undelivered as error:
                 yield output.name, str(error)
