@@ -4,8 +4,8 @@ from pathlib import Path
 
 import offkey
 
-LAYERS = """audio datasets features networks methods scoring model judging evaluation explanation pictures reporting
-    monitor demo cli __main__"""
+LAYERS = """audio datasets features networks methods scoring model judging evaluation explanation tuning pictures
+    reporting monitor demo cli __main__"""
 ROOT = Path(offkey.__file__).parent
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path

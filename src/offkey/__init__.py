@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from offkey.model.training import train as train
     from offkey.reporting.explain import explain as explain
     from offkey.reporting.report import report as report
+    from offkey.tuning.measuring import sensitivity as sensitivity
 
 # Each name is imported when it is first used, so that `offkey --help` loads no numeric library.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "inspect": "model.inspection",
     "load": "model.model",
     "register": "methods.registry",
+    "sensitivity": "tuning.measuring",
     "train": "model.training",
 }
 

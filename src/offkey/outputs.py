@@ -15,7 +15,9 @@ from offkey.files import check_writable, replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-OutputKind: TypeAlias = Literal["model", "table", "report", "picture", "progress file"]
+    from offkey.arrays import Floats
+
+OutputKind: TypeAlias = Literal["model", "table", "report", "picture", "sound", "progress file"]
 
 # Every header that a release has written. A table with a column more or less has been worked on, and is kept.
 _SCORES = "file machine start end score raw_score state note"
@@ -25,6 +27,7 @@ _HEADERS = [
     f"{_SCORES} time",
     "file seconds sample_rate channels level_db clipped_percent silent_percent bandwidth_hz time note error",
     "machine state change after time file start text",
+    "machine change band low_hz high_hz limit unit",
     _FIGURES,
     f"type {_FIGURES}",
     f"method type {_FIGURES} auc_sd pauc_sd",
@@ -43,6 +46,7 @@ _OTHER_TABLES = re.compile(
 )
 
 _SIGNATURE = "Drawn by offkey"
+_SOUND_SIGNATURE = "An example made by offkey"
 # Pictures without the signature, as version 0.1.0 drew them, are known by their size or their words.
 _UNSIGNED_PICTURES = re.compile(
     rb"""\x89PNG.{8}IHDR\0\0\x05\x28\0\0\x03\x39.{,40}Matplotlib                       # 1320 by 825
@@ -97,6 +101,18 @@ def save_figure(figure: "Figure", path: Path, dpi: int) -> None:
         figure.savefig(scratch, format=form, dpi=dpi, **signed)
 
 
+def save_sound(samples: "Floats", sample_rate: int, path: Path) -> None:
+    """As a float WAV file, which holds any level, and signed so that a later one may replace it."""
+    import av
+
+    with writing(path, "sound") as scratch, scratch.open("wb") as file, av.open(file, "w", format="wav") as container:
+        container.metadata["comment"] = _SOUND_SIGNATURE
+        stream = container.add_stream("pcm_f32le", rate=sample_rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples.astype("float32")[None], "flt", "mono")
+        frame.sample_rate = sample_rate
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
 def _beginning(path: Path, size: int = _TEXT_BYTES) -> bytes:
     with path.open("rb") as file:
         return file.read(size)
@@ -130,6 +146,10 @@ def _is_picture(path: Path) -> bool:
     return _SIGNATURE.encode() in content or bool(_UNSIGNED_PICTURES.match(content))
 
 
+def _is_sound(path: Path) -> bool:
+    return _SOUND_SIGNATURE.encode() in _beginning(path)
+
+
 def _is_progress_file(path: Path) -> bool:
     """A power cut can leave zeros in place of its first line."""
     beginning = _beginning(path)
@@ -141,5 +161,6 @@ _RECOGNISERS: dict[OutputKind, Callable[[Path], bool]] = {
     "table": _is_table,
     "report": _is_report,
     "picture": _is_picture,
+    "sound": _is_sound,
     "progress file": _is_progress_file,
 }

@@ -20,7 +20,17 @@ _MEASURED_ROWS = 50  # a table's columns are as wide as its first rows need, so 
 
 
 def note(text: str) -> None:
-    print(*(line.translate(_CONTROLS) for line in text.split("\n")), sep="\n", file=sys.stderr)
+    print(_harmless(text), file=sys.stderr)
+
+
+def show(text: str) -> None:
+    """A command's result in words."""
+    with opened(None) as file:
+        print(_harmless(text), file=file)
+
+
+def _harmless(text: str) -> str:
+    return "\n".join(line.translate(_CONTROLS) for line in text.split("\n"))
 
 
 def chosen_format(form: Format | None, output: Path | None) -> Format:

@@ -45,10 +45,14 @@ def check_enough(machine: str, segments: int, summary: Summary, stops: int = 0) 
 def select(references: References, front_end: FrontEnd, summary: Summary) -> tuple[References, Integers]:
     """A bounded number of them, without repeats, and the rows that those were."""
     rows, typical = thin(references)
-    spectra = references.views["spectrum"][rows]
-    repeated = repeats(spectra, frames=2 * front_end.seconds * front_end.band / spectra.shape[1])
+    repeated = copies(references.views["spectrum"][rows], front_end)
     summary.repeats += int(repeated.sum())
     return replace(references, typical=typical).take(rows[~repeated]), rows[~repeated]
+
+
+def copies(spectra: Floats, front_end: FrontEnd) -> Flags:
+    """Which of these segments repeat earlier ones."""
+    return repeats(spectra, frames=2 * front_end.seconds * front_end.band / spectra.shape[1])
 
 
 def regrouped(references: References, front_end: FrontEnd, vouched_for: Flags) -> tuple[References, Floats]:

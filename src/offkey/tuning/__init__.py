@@ -1,0 +1,1 @@
+"""What a model will catch, and what known faults can teach it."""
