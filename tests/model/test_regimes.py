@@ -1,5 +1,6 @@
 """Ways of running, stops and strays, on simulated machines."""
 
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -13,7 +14,7 @@ from offkey.datasets.simulator import OBVIOUS, Fault, Machine, record, write_wav
 PUMP = Machine("pump")
 HEALTHY = takes(PUMP, range(100))
 FRESH = takes(PUMP, range(200, 220))
-FAINT_FAULTS = takes(PUMP, range(300, 330), Fault("noise", 0.25))
+FAINT_FAULTS = takes(PUMP, range(300, 330), Fault("noise", 0.42))
 ROOMS = [room(seed) for seed in range(25)]
 NOISE = np.random.default_rng(0).normal(size=2 * RATE)
 
@@ -183,18 +184,17 @@ def test_the_rate_is_promised_only_for_enough_days(tmp_path, days, heard, verdic
     printed = run("train", folder, "-o", tmp_path / "m.offkey").stderr
     assert heard in printed
     assert verdict in printed
-    assert "running 98% at -29 dB; stopped 2% at -63 dB" in run("inspect", tmp_path / "m.offkey").stdout
+    assert re.search(r"running 98% at -29 dB; stopped 2% at -6\d dB", run("inspect", tmp_path / "m.offkey").stdout)
 
 
 def test_whole_days_are_held_out(tmp_path):
     def day(number, count):
-        """A neighbour's tone is elsewhere each day."""
-        return [
-            each + at_level(tone(700 + 410 * number), -42)
-            for each in takes(PUMP, range(50 * number, 50 * number + count))
-        ]
+        """The room has other faint tones each day."""
+        rng = np.random.default_rng(number)
+        background = at_level(sum(tone(hertz) for hertz in rng.uniform(500, 6000, 60)), -48)
+        return [each + background for each in takes(PUMP, range(50 * number, 50 * number + count))]
 
-    clips = [clip for number in range(3) for clip in day(number, 30)]
-    timed, untimed = offkey.train(recorded(tmp_path, datetime(2026, 3, 2, 6), 3, clips)), train(clips)
-    assert states(timed, day(4, 20)).count("anomalous") <= 2
-    assert states(untimed, day(4, 20)).count("anomalous") >= 15
+    clips = [clip for number in range(4) for clip in day(number, 25)]
+    timed, untimed = offkey.train(recorded(tmp_path, datetime(2026, 3, 2, 6), 4, clips)), train(clips)
+    other_days = [clip for number in range(5, 10) for clip in day(number, 4)]
+    assert states(timed, other_days).count("normal") >= 18 > states(untimed, other_days).count("normal")

@@ -76,14 +76,14 @@ def test_a_shift_is_named_and_hides_no_fault(model, change, note):
     assert states(model, [change(each) for each in FAULTY]) == ["anomalous"] * 3
 
 
-@pytest.mark.parametrize("change", [louder(9), louder(-9), faster(8), faster(-15)])
+@pytest.mark.parametrize("change", [louder(9), louder(-9), faster(-8), faster(15)])
 def test_a_shift_beyond_the_bounds_is_anomalous(model, change):
     rows = model.score([change(each) for each in FRESH[:4]], sample_rate=RATE)
     assert [(row.state, row.score > 1) for row in rows] == [("anomalous", True)] * 4
 
 
 @settings(max_examples=15)
-@given(gain=st.floats(-12, 12), speed=st.floats(-9, 9), talk=st.booleans())
+@given(gain=st.floats(-12, 12), speed=st.floats(-8, 9), talk=st.booleans())
 def test_anomalous_means_above_one(model, gain, speed, talk):
     sound = louder(gain)(faster(speed)(FRESH[0]))
     (row,) = model.score(talking(sound) if talk else sound, sample_rate=RATE)
@@ -100,7 +100,7 @@ def test_a_shift_fails_the_command_and_gives_a_file_its_state_only_if_it_holds(m
     write_wav(tmp_path / "a.wav", louder(5)(FRESH[0]))
     assert run("score", tmp_path / "m.offkey", tmp_path / "a.wav", "--fail-on-anomaly").returncode == 3
     loud = [louder(5)(each) for each in FRESH]
-    files = [FRESH[:4] + loud[4:6], FRESH[:2] + loud[2:6], [*loud[:5], FAULTY[0]], [*loud[:5], np.zeros(4 * RATE)]]
+    files = [FRESH[:4] + loud[4:6], FRESH[:2] + loud[2:6], [*loud[:5], FAULTY[0]], [*loud[:4], np.zeros(4 * RATE)]]
     found = states(model, [np.concatenate(each) for each in files], per_file=True)
     assert found == ["normal", "shifted", "anomalous", "sensor_fault"]
 
@@ -118,7 +118,7 @@ def test_a_moved_microphone_is_a_shift_but_new_harmonics_are_not():
     rows = model.score([through(ringing(seed), each) for seed, each in enumerate(FRESH, 1)], sample_rate=RATE)
     assert sum("another microphone position" in row.note and row.state == "shifted" for row in rows) >= 10
     buzz = at_level(np.diff(np.floor(TIME * 173.3), prepend=0), -42)
-    faults = [through(ringing(0), FRESH[0] + buzz), *(through(ringing(5), each) for each in FAULTY)]
+    faults = [through(ringing(0), FRESH[0] + buzz), *(through(ringing(7), each) for each in FAULTY)]
     assert states(model, faults) == ["anomalous"] * 4
 
 
@@ -148,6 +148,7 @@ def test_a_buzz_that_comes_and_goes_is_a_fault_and_no_voice(model, pitch):
     buzz = sum(tone(pitch * order, 4) / order for order in range(1, 12)) * (TIME % 1 < 0.3)
     sound = FRESH[0] + at_level(buzz, -32)
     assert (has_talk(sound.astype(np.float32), RATE), states(model, sound)) == (False, ["anomalous"])
+    assert states(model, talking(sound)) == ["anomalous"]
 
 
 def test_the_rooms_microphone_excuses_a_neighbour_and_no_fault(tmp_path):

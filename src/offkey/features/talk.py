@@ -13,7 +13,7 @@ from offkey.audio.segments import resample
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.edits import widened
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import PAPER_RATE, decibels, smoothed
+from offkey.features.spectra import PAPER_RATE, decibels, detail, smoothed
 
 _PITCHES = np.geomspace(70, 380, 170)  # Hz, in steps of 1%
 _COMB_HZ = 1600.0  # higher harmonics smear as the pitch glides
@@ -25,6 +25,8 @@ _FAINTLY_VOICED = 3.0
 _LARGEST_STEP = 12  # of `_PITCHES`, from one frame to the next
 _FEWEST_VOICED = 2  # steps from frame to frame
 _LEAST_GLIDE = 0.5  # steps for each frame
+_TWINS = 0.95  # the correlation of two frames with the same harmonics
+_SYLLABLE_SECONDS = 0.35
 _MOST_VOICED = 0.75  # of the frames: nobody talks without a pause
 
 _FORMANT_EDGES = np.array([90, 300, 530, 850, 1300, 1900, 2700, 3800, _SPEECH_HZ])  # Hz
@@ -54,12 +56,29 @@ def talk_frames(segment: Segment) -> Flags | None:
     combs = _combs(bin_width)
     responses = excess[:, : len(combs)] @ combs
     strength, pitch = responses.max(axis=1), responses.argmax(axis=1)
+    if strength.max() <= _VOICED:
+        return None
+    buzzing = _buzzing(excess[:, : len(combs)], strength > _FAINTLY_VOICED, frame_rate=2 * bin_width)
+    strength[buzzing] = 0
     steps = np.abs(np.diff(pitch))
     held = np.minimum(strength[1:], strength[:-1]) * (steps <= _LARGEST_STEP)  # from each frame to the next
     voiced = held > _VOICED
     if not _FEWEST_VOICED <= voiced.sum() <= _MOST_VOICED * len(voiced) or steps[voiced].mean() < _LEAST_GLIDE:
         return None
-    return _words(np.r_[held, 0], _rise(excess, bin_width) > _RAISED, frame_rate=2 * bin_width)
+    raised = (_rise(excess, bin_width) > _RAISED) & ~buzzing
+    return _words(np.r_[held, 0], raised, frame_rate=2 * bin_width)
+
+
+def _buzzing(excess: Floats, candidates: Flags, frame_rate: float) -> Flags:
+    """The frames whose very harmonics come again later or came before. A voice never repeats itself so exactly."""
+    rows = np.flatnonzero(candidates)
+    peaks = (detail(excess[rows], 9) - 1).clip(0) ** 2  # those that stand out of the noise
+    peaks /= np.linalg.norm(peaks, axis=1, keepdims=True) + FLOOR
+    sample = slice(None, None, len(rows) // 256 + 1)
+    twins = (peaks @ peaks[sample].T > _TWINS) & (np.abs(rows[:, None] - rows[sample]) > _SYLLABLE_SECONDS * frame_rate)
+    buzzing = np.zeros(len(candidates), bool)
+    buzzing[rows] = twins.sum(axis=1) >= 2
+    return widened(buzzing, 2)
 
 
 def _rise(excess: Floats, bin_width: float) -> Floats:

@@ -184,7 +184,7 @@ class Assessor:
                 return self._stopped(heard, quiet.segment)
             rest = self._without_stray_syllables(quiet)
         without_talk = rest is not views
-        running = running_frames(rest.segment, self._bounds.usual_frame, known_to_stop=bool(self._machine.stops))
+        running = running_frames(rest.segment, self._bounds.usual_frame, self._bounds.loudest_stop)
         if self._machine.stopped_below == "never":
             running = None
         if running is not None:
@@ -211,17 +211,21 @@ class Assessor:
             return heard
         flagged = heard.score > 1
         excuse = best_excuse(self._detector, views, self._manifest.false_alarm_rate, flagged=flagged)
-        shift, remainder = excuse.shift, excuse.remainder
+        remainder = excuse.remainder
         blend = (1 - _SHIFT_WEIGHT) * remainder + _SHIFT_WEIGHT * min(heard.score, 1)
         found = replace(heard, score=min(heard.score, max(remainder, blend)))
         if not flagged:
             return found
+        # The reference that fits best may be from before an accepted shift. What counts is the way from the nearest.
+        accepted = self._machine.accepted_shifts
+        drift = accepted.get(excuse.condition, Shift()) + excuse.shift
+        nearest = min([Shift(), *accepted.values()], key=lambda each: (drift - each).size)
+        shift = replace(drift - nearest, moved=excuse.shift.moved)
         if remainder > 1:  # a shift beyond its bounds takes nothing off, or a failing bearing's roar would score low
             return heard if shift.size > 1 else found
-        accepted = self._machine.accepted_shifts.get(excuse.condition)
         if shift.is_negligible:
-            return replace(found, state="normal", drift=accepted)
-        found = replace(found, shift=shift, drift=accepted + shift if accepted else shift, remainder=remainder)
+            return replace(found, state="normal", drift=None if drift.is_negligible else drift)
+        found = replace(found, shift=shift, drift=drift, remainder=remainder)
         if shift.size > 1:
             return replace(found, score=heard.score, note=f"the usual sound, but {shift}: too much to excuse")
         return replace(found, state="shifted", note=f"the usual sound, {shift}")

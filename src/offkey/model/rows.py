@@ -134,6 +134,6 @@ def _file_state(counts: Counter[State], *, flagged: bool, known_to_stop: bool) -
         return "sensor_fault"
     if counts["stopped"] and not (known_to_stop and running):
         return "stopped"
-    if counts["shifted"] + counts["disturbed"] > running / 2:
+    if counts["shifted"] + counts["disturbed"] > counts["normal"]:
         return "shifted" if counts["shifted"] >= counts["disturbed"] else "disturbed"
     return "normal"

@@ -82,7 +82,7 @@ def _with_accepted_shifts(model: Model, machine: Machine, segments: Sequence[Hea
         sample = own[:: -(-len(own) // _SAMPLED)]
         excerpts = (replace(each.recording, start=each.start, end=each.end) for each in sample)
         rows = [model.score_stretch(next(model.stretches(each))) for each in excerpts]
-        drifts = [row.drift for row in rows if row.drift and row.state != "anomalous"]
+        drifts = [row.drift for row in rows if row.drift and (row.shift or row.state == "normal")]
         if len(drifts) > len(rows) / 2:
             accepted[condition] = sorted(drifts, key=lambda drift: drift.size)[len(drifts) // 2]
     return machine.model_copy(update={"accepted_shifts": accepted})

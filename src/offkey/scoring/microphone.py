@@ -10,7 +10,7 @@ import numpy as np
 
 from offkey.arrays import Floats
 from offkey.features.segment import ENVELOPE_BANDS
-from offkey.features.spectra import detail
+from offkey.features.spectra import decibels, detail
 from offkey.features.views import Views
 from offkey.scoring.neighbourhood import Neighbourhood
 from offkey.scoring.room_floor import RoomFloor
@@ -20,12 +20,13 @@ BROAD_WEIGHTS = {"floor": 1.5, "spectrum": 0.8, "peaks": 1.3, "flux": 0.5, "rhyt
 _STRETCHES = 6  # of the spectrum; all but one must show the ripple
 _LEAST_RIPPLE_DB = 0.7
 _ABOVE_USUAL = 1.6  # times the ripple between two normal segments
-_NEW_TONE = 4.5  # times the ripple
+_NEW_TONE = 3.5  # times the ripple
 _MOST_COMB_LIKE = 0.7  # a fault's harmonics repeat exactly, and only add. An echo's dips repeat too, but loosely
 _NEAREST = 4
 
 # What a move does to broad bands, in dB.
 _GAIN_DB, _TILT_DB, _BAND_DB, _SCATTER_DB = 4.0, 1.0, 0.85, 0.25
+_TONE_DB, _TONE_SWING_DB = 5.0, 5.0  # a tone is one frequency, and no others even out its swing
 
 
 def is_rippled(spectrum: Floats, known: Floats) -> bool:
@@ -66,15 +67,26 @@ def _ripple(change: Floats) -> Floats:
 
 def broad_views(views: Mapping[str, Floats], names: list[str], floor: RoomFloor) -> Views:
     """The named views over the room's floor, with `floor` and `spectrum` averaged into the 16 bands of `peaks`."""
-    centres = floor.axes["peaks"].hertz
-    borders = np.r_[0, (centres[1:] + centres[:-1]) / 2]
     broad = {name: floor.under(name, views[name]) for name in names}
-    for name in broad.keys() & {"floor", "spectrum"}:
-        hertz = floor.axes[name].hertz
-        firsts = np.searchsorted(hertz, borders).clip(max=len(hertz) - 1)
-        sizes = np.diff(firsts, append=len(hertz)).clip(1).astype(np.float32)
-        broad[name] = np.add.reduceat(broad[name], firsts, axis=-1) / sizes
+    if "floor" in broad:
+        broad["floor"] = _band_means(broad["floor"], "floor", floor)
+    broad["spectrum"] = decibels(_band_means(10 ** (broad["spectrum"] / 10), "spectrum", floor))  # so that tones count
     return broad
+
+
+def _band_means(values: Floats, view: str, floor: RoomFloor) -> Floats:
+    centres, hertz = floor.axes["peaks"].hertz, floor.axes[view].hertz
+    firsts = np.searchsorted(hertz, np.r_[0, (centres[1:] + centres[:-1]) / 2]).clip(max=len(hertz) - 1)
+    return np.add.reduceat(values, firsts, axis=-1) / np.diff(firsts, append=len(hertz)).clip(1).astype(np.float32)
+
+
+def _tonality(neighbourhood: Neighbourhood) -> Floats:
+    """For each broad band, the share of the usual sound's power that lies in tones."""
+    floor = neighbourhood.floor
+    usual = floor.under("spectrum", neighbourhood.normal["spectrum"].mean(axis=0))
+    power = 10 ** (usual / 10)
+    in_tones = power * (detail(usual) > _TONE_DB)
+    return _band_means(in_tones, "spectrum", floor) / _band_means(power, "spectrum", floor)
 
 
 def moved_neighbourhood(neighbourhood: Neighbourhood) -> Neighbourhood:
@@ -88,8 +100,12 @@ def moved_neighbourhood(neighbourhood: Neighbourhood) -> Neighbourhood:
     widths = np.gradient(neighbourhood.floor.axes["peaks"].hertz)
     move = _BAND_DB * np.sqrt(widths[0] / widths) * random.standard_normal(shape)
     move += _TILT_DB * random.standard_normal((shape[0], 1)) * np.linspace(-1, 1, ENVELOPE_BANDS)
+    of_tones = _TONE_SWING_DB * _tonality(neighbourhood) * random.standard_normal(shape)
     for name in names:
         scatter = _SCATTER_DB * random.standard_normal(broad[name].shape)
-        change = move + scatter if name in neighbourhood.floor.axes else scatter / 2
+        if name in neighbourhood.floor.axes:
+            change = move + scatter + of_tones * (0.4 if name == "floor" else 1)  # a mean of levels feels a tone less
+        else:
+            change = scatter / 2
         broad[name] = (broad[name] + change).astype(np.float32)
     return Neighbourhood(broad, neighbourhood.guests, RoomFloor({}, 0), drift=_GAIN_DB)

@@ -36,6 +36,9 @@ class Shift:
             self.moved or other.moved,
         )
 
+    def __sub__(self, other: Self) -> Self:
+        return self + type(self)(-other.gain_db, -other.tone_db, -other.speed_percent)
+
     def __str__(self) -> str:
         """Such as "4 dB louder and 2% slower"."""
         parts = (

@@ -26,6 +26,7 @@ _MOST_TONES = 8
 _ROOM_DB = 6.0  # what falls by less than this when the machine goes quiet belongs to the room
 _SAME_SHAPE = 0.75  # the correlation of two spectra's detail
 _IDLE_SPEEDS = np.geomspace(0.25, 0.995, 280)
+_DEEPEST_IDLE_DB = 22.0
 _FIRST_BIN = 2  # a spectrum begins at 20 Hz, which is about this many bins above 0
 
 _COURSE_STEPS = 10
@@ -81,10 +82,11 @@ def shares_tones(quiet: Floats, running: Floats) -> bool:
     traces = _tones(quiet, _TRACE_DB)
     if len(tones) and widened(traces, 1)[tones].mean() > 0.5:
         return True
-    # At some speed or other, one or two tones would meet the room's by chance.
+    # At some speed or other, a tone or two would meet the room's by chance. Two count only if it is not far quieter.
     places = (tones + _FIRST_BIN) * _IDLE_SPEEDS[:, None] - _FIRST_BIN
     found = traces[np.floor(places).astype(int).clip(0)] | traces[np.ceil(places).astype(int).clip(0)]
-    return bool(found.sum(axis=1).max(initial=0) >= max(3, 0.7 * len(tones)))
+    is_near = np.median(running - quiet) < _DEEPEST_IDLE_DB
+    return bool(found.sum(axis=1).max(initial=0) >= max(2 if is_near else 3, 0.7 * len(tones)))
 
 
 def _tones(spectrum: Floats, height: float) -> Flags:
@@ -117,19 +119,23 @@ def find_transitions(courses: Floats) -> Flags:
     return loud & (quiet[:, 0] | quiet[:, -1])
 
 
-def running_frames(segment: Segment, usual_level: float, known_to_stop: bool) -> Flags | None:
+def running_frames(segment: Segment, usual_level: float, loudest_stop: float | None) -> Flags | None:
     """The frames of steady running in a segment that holds a start or a stop, or None if it holds neither.
 
     `usual_level` is that of the machine's usual frame. A pause with running on both sides is a stop only for a machine
-    that is `known_to_stop`: in any other it is a fault.
+    whose stops are known, and so has a `loudest_stop`: in any other it is a fault.
     """
     ramp = round(_RAMP_SECONDS * 2 * segment.sample_rate / segment.framing.length)
     power = 10 ** (frame_levels(segment) / 10)
     if len(power) <= ramp:
         return None
-    quiet = decibels(smoothed(power, ramp // 4 * 2 + 1), FLOOR) < usual_level - STOPPED_DB
+    ceiling = usual_level - FAR_BELOW_DB
+    if loudest_stop is not None:
+        ceiling = np.clip(loudest_stop + STOPPED_DB / 2, ceiling, usual_level - STOPPED_DB / 2)
+    quiet = decibels(smoothed(power, ramp // 4 * 2 + 1), FLOOR) < ceiling
     at_an_end = np.minimum.accumulate(quiet) | np.minimum.accumulate(quiet[::-1])[::-1]
-    if not quiet.any() or (not known_to_stop and (quiet[0] == quiet[-1] or np.any(quiet & ~at_an_end))):
+    is_plain = quiet[0] != quiet[-1] and np.array_equal(quiet, at_an_end)
+    if quiet.all() or not quiet.any() or (loudest_stop is None and not is_plain):
         return None
     slow = decibels(smoothed(power, ramp // 2 * 2 + 1), FLOOR) < usual_level - 3
     while (wider := quiet | (slow & widened(quiet, 1))).sum() > quiet.sum():  # the run-up, or the run-down
