@@ -191,10 +191,11 @@ def test_whole_days_are_held_out(tmp_path):
     def day(number, count):
         """The room has other faint tones each day."""
         rng = np.random.default_rng(number)
-        background = at_level(sum(tone(hertz) for hertz in rng.uniform(500, 6000, 60)), -48)
+        background = at_level(sum(tone(hertz) for hertz in rng.uniform(500, 6000, 150)), -48)
         return [each + background for each in takes(PUMP, range(50 * number, 50 * number + count))]
 
     clips = [clip for number in range(4) for clip in day(number, 25)]
     timed, untimed = offkey.train(recorded(tmp_path, datetime(2026, 3, 2, 6), 4, clips)), train(clips)
     other_days = [clip for number in range(5, 10) for clip in day(number, 4)]
-    assert states(timed, other_days).count("normal") >= 18 > states(untimed, other_days).count("normal")
+    assert states(timed, other_days).count("normal") >= 18
+    assert states(untimed, other_days).count("normal") <= 14

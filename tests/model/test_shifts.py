@@ -91,8 +91,9 @@ def test_anomalous_means_above_one(model, gain, speed, talk):
 
 
 def test_a_strict_model_excuses_talk_but_no_shift():
-    changed = [louder(4)(FRESH[0]), faster(4)(FRESH[0]), talking(FRESH[0]), FRESH[0]]
-    assert states(train(strict=True), changed) == ["anomalous", "anomalous", "disturbed", "normal"]
+    strict = train(strict=True)
+    assert states(strict, [louder(4)(FRESH[0]), faster(4)(FRESH[0]), FRESH[0]]) == ["anomalous", "anomalous", "normal"]
+    assert states(strict, [talking(each) for each in FRESH]).count("disturbed") >= 10
 
 
 def test_a_shift_fails_the_command_and_gives_a_file_its_state_only_if_it_holds(model, tmp_path):
@@ -208,6 +209,10 @@ def test_lost_packets_are_the_sensors_fault_and_hide_none_of_the_machines(model,
     rows = model.score([each * arrived for each in FRESH + FAULTY], sample_rate=RATE)
     assert [row.state for row in rows[:12]].count("sensor_fault") >= 11
     assert [(row.state, "lost" in row.note) for row in rows[12:]] == [("anomalous", True)] * 3
+
+
+def test_an_encoders_padding_is_no_lost_packet(model):
+    assert states(model, FRESH[0] * (TIME > 0.06)) != ["sensor_fault"]
 
 
 def test_training_leaves_out_lost_packets_and_a_dead_input():

@@ -52,7 +52,10 @@ class Signal:
     @property
     def stuck(self) -> float:
         """The share of the time in which it stands still or repeats itself."""
-        return max(self.health.stuck, float(np.diff(self.gaps).sum()) / self.seconds)
+        lost = float(np.diff(self.gaps).sum()) / self.seconds
+        return (
+            max(self.health.stuck, lost) if self.health.stuck > _STUCK_SHARE else lost
+        )  # less may be a codec's padding
 
     @property
     def silence(self) -> str:
