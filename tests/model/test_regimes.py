@@ -187,6 +187,13 @@ def test_the_rate_is_promised_only_for_enough_days(tmp_path, days, heard, verdic
     assert re.search(r"running 98% at -29 dB; stopped 2% at -6\d dB", run("inspect", tmp_path / "m.offkey").stdout)
 
 
+def test_a_speed_that_was_heard_on_one_day_only_does_not_blunt_the_threshold(tmp_path):
+    clips = HEALTHY[:40] + takes(replace(PUMP, speed=1.08), range(40))
+    assert (
+        caught(offkey.train(recorded(tmp_path, datetime(2026, 3, 2, 6), 2, clips))) >= 0.9 * caught(train(clips)) > 10
+    )
+
+
 def test_whole_days_are_held_out(tmp_path):
     def day(number, count):
         """The room has other faint tones each day."""
@@ -195,7 +202,9 @@ def test_whole_days_are_held_out(tmp_path):
         return [each + background for each in takes(PUMP, range(50 * number, 50 * number + count))]
 
     clips = [clip for number in range(4) for clip in day(number, 25)]
-    timed, untimed = offkey.train(recorded(tmp_path, datetime(2026, 3, 2, 6), 4, clips)), train(clips)
+    files = sorted(recorded(tmp_path, datetime(2026, 3, 2, 6), 4, clips).iterdir())
+    mixed = np.random.default_rng(0).permutation(len(clips))
+    timed, untimed = offkey.train([files[each] for each in mixed]), train([clips[each] for each in mixed])
     other_days = [clip for number in range(5, 10) for clip in day(number, 4)]
     assert states(timed, other_days).count("normal") >= 18
     assert states(untimed, other_days).count("normal") <= 14

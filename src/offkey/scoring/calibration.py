@@ -142,8 +142,7 @@ def _no_distances(standard: Standard, names: Collection[str]) -> Floats:
 def _turns(standard: Standard, neighbourhood: Neighbourhood) -> Iterator[tuple[Flags, Views, Neighbourhood]]:
     """For each block: its rows, their views, and all the other rows."""
     references = standard.references
-    each_apart = np.unique(np.column_stack([standard.groups, references.regimes]), axis=0, return_inverse=True)[1]
-    block = with_whole_units(blocks(each_apart.ravel(), references.days), references.units)
+    block = with_whole_units(blocks(standard.strata, references.days), references.units)
     if len(set(block[~neighbourhood.guests])) < 2:  # the host must never be held out whole
         block = blocks(neighbourhood.guests.astype(int))
     for number in np.unique(block):

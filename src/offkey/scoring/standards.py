@@ -11,16 +11,18 @@ from pydantic import BaseModel, Field
 
 from offkey.arrays import Floats, Integers
 from offkey.features.segment import once
+from offkey.features.spectra import detail
 from offkey.features.views import Axis
 from offkey.scoring.microphone import moved_neighbourhood
 from offkey.scoring.neighbourhood import GAIN_DRIFT_DB, Neighbourhood
-from offkey.scoring.references import STOP, References
+from offkey.scoring.references import STOP, References, squared_distances
 from offkey.scoring.room_floor import RoomFloor
 from offkey.scoring.tone import ToneFit
 
 _FEWEST_IN_A_HOST = 12  # segments
 # How many times wider a shared variance may be than a regime's own. Below this, the larger sample gains more.
 _MOST_BLUNTING = 2.0
+_OWN_TONES = 1.4  # times as far from the other regimes as from itself, in spectral detail
 
 
 class Members(BaseModel, frozen=True):
@@ -73,6 +75,24 @@ class Standard:
         # Each condition has a spread of its own, among the hosts and in each guest.
         pairs = np.column_stack([np.where(guests, references.regimes, -1), references.conditions])
         self.groups: Integers = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
+
+    @once
+    def strata(self) -> Integers:
+        """For each row, the part of the standard that must never be held out whole.
+
+        That is each group, and each regime with tones of its own, such as a speed that was heard on one day only.
+        Regimes that differ less are what days and their backgrounds do, and fresh sound will differ as much.
+        """
+        regimes, strata = self.references.regimes, self.groups.copy()
+        if len(set(regimes)) > 1:
+            squares = squared_distances(detail(self.references.views["spectrum"])) + np.diag(
+                np.full(len(regimes), np.inf)
+            )
+            for regime in np.unique(regimes):
+                own = regimes == regime
+                among, to_others = (np.median(squares[np.ix_(own, rows)].min(axis=1)) for rows in (own, ~own))
+                strata[own] += (regime + 1) * len(regimes) * (to_others > _OWN_TONES**2 * among)
+        return np.unique(strata, return_inverse=True)[1]
 
     @once
     def tone(self) -> ToneFit:
