@@ -207,4 +207,5 @@ def test_whole_days_are_held_out(tmp_path):
     timed, untimed = offkey.train([files[each] for each in mixed]), train([clips[each] for each in mixed])
     other_days = [clip for number in range(5, 10) for clip in day(number, 4)]
     assert states(timed, other_days).count("normal") >= 18
-    assert states(untimed, other_days).count("normal") <= 14
+    scores = [np.mean([row.score for row in each.score(other_days, sample_rate=RATE)]) for each in (timed, untimed)]
+    assert scores[0] < scores[1] - 0.2
