@@ -25,7 +25,8 @@ def references(vectors, conditions=None):
     noise = np.random.default_rng(1).normal
     views = {name: noise(size=(count, len(axis.hertz))).astype(np.float32) for name, axis in AXES.items()}
     views |= {"own": vectors, "level": np.zeros((count, 1), np.float32), "rhythm": views["peaks"]}
-    return References(views, zeros.astype(str), zeros, zeros, conditions, zeros == 0, zeros > 0, zeros, zeros, zeros)
+    columns = zeros.astype(str), zeros, zeros, conditions, zeros == 0, zeros > 0, zeros, zeros
+    return References(views, *columns, operating_points=np.full(count, ""), bands=zeros, units=zeros)
 
 
 @pytest.mark.parametrize(("count", "length"), [(10, 60), (200, 8)])

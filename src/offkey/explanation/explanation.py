@@ -100,7 +100,7 @@ def explain_stretch(model: Model, stretch: Stretch, file_length: float = 0.0) ->
     row, file_length = model.score_stretch(stretch), max(file_length, stretch.end)
     if row.score is None:
         return Explanation(row, [], model, stretch, None, file_length)
-    references = model.detectors[row.machine].references
+    references = model.references_for(stretch.recording)
     comparison = Comparison(model.front_end.segment(stretch), references, stretch.start, file_length)
     changes = []
     if row.state in ("normal", "shifted", "anomalous"):

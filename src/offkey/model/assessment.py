@@ -1,6 +1,7 @@
 """From one segment to its score and state: first the sensor, then a stop, then the room, then a shift."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 
 from offkey.arrays import Flags
@@ -66,6 +67,12 @@ class Assessor:
         self._bounds = Bounds.of(detector.references, machine.stops.loudest if machine.stops else None)
         self._makes_allowances = bool(machine.calibration.standards)  # a paper's recipe makes none
         self._canceller = machine.room_path and Canceller(machine.room_path, manifest.front_end.sample_rate)
+
+    def using(self, detector: Detector) -> "Assessor":
+        """With the same bounds, for a part of the machine's normal sound."""
+        other = copy(self)
+        other._detector = detector
+        return other
 
     def assess(self, stretch: Stretch) -> Assessment:
         front_end = self._manifest.front_end

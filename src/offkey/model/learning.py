@@ -20,8 +20,9 @@ from offkey.model.summary import Finding, Summary, count
 from offkey.model.survey import Heard
 from offkey.model.ways_of_running import ways_of_running
 from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
+from offkey.scoring.operating_points import find_bands
 from offkey.scoring.references import STOP, References, repeats, thin
-from offkey.scoring.regimes import DESCRIPTORS, OUTLIER, across_units, find_regimes
+from offkey.scoring.regimes import DESCRIPTORS, OUTLIER, across_units, find_regimes, numbered_by_size
 from offkey.scoring.room_floor import RoomFloor
 from offkey.scoring.stops import StoppedBelow
 
@@ -58,13 +59,19 @@ def copies(spectra: Floats, front_end: FrontEnd) -> Flags:
 def regrouped(references: References, front_end: FrontEnd, vouched_for: Flags) -> tuple[References, Floats]:
     """With the regime of each running reference, which may be `OUTLIER`; and how far each lies from the others."""
     running = references.regimes != STOP
-    floor = RoomFloor(front_end.axes, float(np.median(references.views["level"][running])))
-    descriptors = {name: floor.under(name, references.views[name][running]) for name in DESCRIPTORS}
-    grouping = find_regimes(descriptors, vouched_for[running])
+    bands = find_bands(references)
     regimes, remoteness = np.full(len(references), STOP), np.zeros(len(references))
-    regimes[running] = across_units(grouping.regimes, references.units[running], descriptors["spectrum"])
-    remoteness[running] = grouping.remoteness
-    return replace(references, regimes=regimes), remoteness
+    for band in np.unique(bands[running]):
+        rows = running & (bands == band)
+        floor = RoomFloor(front_end.axes, float(np.median(references.views["level"][rows])))
+        descriptors = {name: floor.under(name, references.views[name][rows]) for name in DESCRIPTORS}
+        grouping = find_regimes(descriptors, vouched_for[rows])
+        own = across_units(grouping.regimes, references.units[rows], descriptors["spectrum"])
+        regimes[rows] = np.where(own == OUTLIER, OUTLIER, own + regimes.max() + 1)
+        remoteness[rows] = grouping.remoteness
+    kept = running & (regimes != OUTLIER)
+    regimes[kept] = numbered_by_size(regimes[kept])
+    return replace(references, regimes=regimes, bands=bands), remoteness
 
 
 def without_outliers(

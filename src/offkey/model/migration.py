@@ -18,6 +18,7 @@ Arrays = dict[str, np.ndarray]
 
 def readable_as_today(manifest: dict[str, Any], machines: list[Arrays]) -> tuple[dict[str, Any], list[Arrays]]:
     """A file's content in today's shape. `up_to_date` then gives the added parts their values."""
+    machines = [_without_operating_points(len(arrays["starts"])) | arrays for arrays in machines]
     if manifest["format_version"] == FORMAT_VERSION:
         return manifest, machines
     for machine in manifest["machines"]:
@@ -26,6 +27,10 @@ def readable_as_today(manifest: dict[str, Any], machines: list[Arrays]) -> tuple
     unknown = [np.zeros(len(arrays["starts"]), int) for arrays in machines]
     added = [dict.fromkeys(["days", "regimes", "units"], each) for each in unknown]
     return manifest, [arrays | own for arrays, own in zip(machines, added, strict=True)]
+
+
+def _without_operating_points(count: int) -> Arrays:
+    return {"operating_points": np.full(count, ""), "bands": np.zeros(count, int)}
 
 
 def up_to_date(

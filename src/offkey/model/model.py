@@ -26,6 +26,7 @@ from offkey.model.assessment import Assessor
 from offkey.model.batches import NumberedRows, is_worth_helpers, on_workers
 from offkey.model.manifest import FrontEnd, Machine, Manifest
 from offkey.model.migration import up_to_date
+from offkey.model.plant_signals import SignalledAssessor
 from offkey.model.rows import Row, Scores, whole_file
 from offkey.model.summary import Summary
 from offkey.parallel import flat_map
@@ -53,10 +54,12 @@ class Model:
         }
         self._networks = method.networks()
         self._numbers = {name: number for number, name in enumerate(self.detectors)}
-        self._assessors = {
-            machine.name: Assessor(manifest, machine, self.detectors[machine.name], partial(self._describe, number))
-            for number, machine in enumerate(manifest.machines)
-        }
+        self._assessors = {machine.name: self._assessor(machine) for machine in manifest.machines}
+
+    def _assessor(self, machine: Machine) -> SignalledAssessor:
+        detector, describe = self.detectors[machine.name], partial(self._describe, self._numbers[machine.name])
+        by_sound = Assessor(self.manifest, machine, detector, describe)
+        return SignalledAssessor(by_sound, detector, self.front_end, describe)
 
     def __reduce__(self) -> tuple[Any, ...]:
         references = [detector.references for detector in self.detectors.values()]
@@ -190,7 +193,11 @@ class Model:
         name = str(stretch.recording.machine)
         if isinstance(stretch, Unreadable):
             return Row(stretch.recording.file, name, None, None, None, None, "error", stretch.cause)
-        return self._assessors[name].assess(stretch).row(stretch)
+        return self._assessors[name].row(stretch)
+
+    def references_for(self, recording: Recording) -> References:
+        """The normal sound that it is held to: its machine's, at its operating point or near it."""
+        return self._assessors[str(recording.machine)].references_for(recording)
 
     def views(self, segment: Segment, machine: str) -> Views:
         """Those that the method compares."""

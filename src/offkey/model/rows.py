@@ -8,6 +8,7 @@ from operator import attrgetter
 from statistics import fmean
 from typing import TYPE_CHECKING, Self, overload
 
+from offkey.datasets.signals import OperatingPoint
 from offkey.scoring.shift import Shift
 from offkey.scoring.states import RUNNING, State
 from offkey.scoring.thresholds import Gamma, Tail, rate_for_each
@@ -33,6 +34,9 @@ class Row:
     drift: Shift | None = None  # against the first training: `shift`, plus any that an update has accepted since
     remainder: float | None = None  # the score of what `shift` leaves unexplained
     talk: bool = False  # whether speech was found; only a flagged segment is searched
+    operating_point: OperatingPoint | None = None  # the `condition` that the plant gave for it
+    running: bool | None = None  # whether the plant said that the machine is meant to run
+    unlearned: bool = False  # whether it runs at an operating point that was never learned
 
 
 COLUMNS = ("file", "machine", "start", "end", "score", "raw_score", "state", "note", "time")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, groupby, pairwise
 from math import isfinite
 
@@ -11,11 +11,12 @@ import numpy as np
 from offkey.arrays import Flags
 from offkey.errors import UsageError
 from offkey.model.manifest import FrontEnd
-from offkey.model.summary import Finding, Summary
+from offkey.model.summary import Finding, Summary, count
 from offkey.model.survey import Heard
 from offkey.scoring import flaws
+from offkey.scoring.presence import is_heard_running
 from offkey.scoring.references import STOP, References
-from offkey.scoring.stops import StoppedBelow, find_stops, find_transitions
+from offkey.scoring.stops import STOPPED_DB, StoppedBelow, find_stops, find_transitions
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,34 @@ def sort_out(
     segments: list[Heard], ruling: StoppedBelow, front_end: FrontEnd, summary: Summary, known: References | None = None
 ) -> Sorted:
     """`known` are the machine's references, if this is an update: then a start or a stop is there to be learned."""
-    if ruling == "never" or not segments:
-        return Sorted(segments, [])
+    sound = Sorted(segments, [])
+    if segments and ruling != "never":
+        sound = _by_sound(segments, ruling, front_end, summary, known)
+    return replace(sound, running=_meant_to_run(sound.running, summary, known))
+
+
+def _meant_to_run(segments: list[Heard], summary: Summary, known: References | None) -> list[Heard]:
+    """Without the loud room that is heard while the plant says that the machine stands still."""
+    off = [each for each in segments if each.recording.running is False]
+    if not off:
+        return segments
+    if known is not None:
+        running = known.take(known.regimes != STOP)
+        off = [each for each in off if not is_heard_running(each.views["spectrum"], running)]
+    else:
+        others = [each.level for each in segments if each.recording.running is not False]
+        if not others or np.median([each.level for each in off]) > np.median(others) + STOPPED_DB:
+            summary.notes.append("The running signal says stopped while the machine is heard, so it was not used.")
+            return segments
+    if off:
+        summary.notes.append(f"Left out {count(len(off), 'segment')} in which the running signal says stopped.")
+    left_out = set(off)
+    return [each for each in segments if each not in left_out]
+
+
+def _by_sound(
+    segments: list[Heard], ruling: float | None, front_end: FrontEnd, summary: Summary, known: References | None
+) -> Sorted:
     changing = find_transitions(np.array([each.course for each in segments]))
     changing &= np.array([known is None and not each.recording.domain for each in segments])
     summary.transitions += int(changing.sum())

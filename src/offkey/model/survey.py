@@ -12,6 +12,7 @@ from offkey.arrays import Floats
 from offkey.datasets.labels import refuse_doubts
 from offkey.datasets.reading import Stretch, Unreadable, read_stretches
 from offkey.datasets.recording import Channel, Recording
+from offkey.datasets.signals import point_as_text
 from offkey.errors import OffkeyError
 from offkey.features.bandwidth import bandwidth
 from offkey.features.segment import Segment
@@ -134,5 +135,7 @@ def as_references(segments: Sequence[Heard], batch: int = 0, first_condition: in
         seen=np.zeros(len(segments), bool),
         days=np.array([each.time.toordinal() if each.time else 0 for each in segments]),
         regimes=np.zeros(len(segments), int),
+        operating_points=np.array([point_as_text(each.operating_point) for each in recordings]),
+        bands=np.zeros(len(segments), int),
         units=np.array([1 + zlib.crc32(ascii(each.serial).encode()) if each.serial else 0 for each in recordings]),
     )

@@ -36,6 +36,8 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
     if isinstance(model.method, Classifier) and any(each.machine not in machines for each in recordings):
         raise OffkeyError(f"{manifest.method} has an output for each machine: train it again to add one")
 
+    recordings = _with_usable_points(recordings, model, summary)
+
     def channel(recording: Recording) -> Channel | None:
         return machines[recording.machine].channel_of(recording) if recording.machine in machines else None
 
@@ -69,6 +71,14 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
         describe(machines[name], references[name], sound, front_end, summary)
     updated = manifest.model_copy(update={"machines": list(machines.values())})
     return Model(updated, model.method, list(references.values()), model.graphs, summary)
+
+
+def _with_usable_points(recordings: list[Recording], model: Model, summary: Summary) -> list[Recording]:
+    """A few operating points in a model that was learned without would make all others count as never learned."""
+    without = {name for name, each in model.detectors.items() if not each.references.has_operating_points}
+    if any(each.machine in without and each.operating_point is not None for each in recordings):
+        summary.notes.append("The model was trained without conditions, so these were not used. Train it again.")
+    return [replace(each, operating_point=None) if each.machine in without else each for each in recordings]
 
 
 def _with_accepted_shifts(model: Model, machine: Machine, segments: Sequence[Heard], conditions: Integers) -> Machine:

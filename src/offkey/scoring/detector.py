@@ -1,6 +1,7 @@
 """How far a segment lies from one machine's normal sound: as it is heard, and with a shift undone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -40,6 +41,20 @@ class Detector:
     def standards(self) -> list[Standard]:
         """The commonest first."""
         return [Standard(self.references, members, self._axes) for members in self.calibration.standards]
+
+    def among(self, numbers: Sequence[int]) -> "Detector":
+        """One that holds segments to these of the standards only."""
+
+        def own(yardstick: Yardstick) -> dict[str, Any]:
+            return {"scales": [yardstick.scales[each] for each in numbers] if yardstick.scales else []}
+
+        whole = self.calibration
+        others = {name: each.model_copy(update=own(each)) for name, each in whole if isinstance(each, Yardstick)}
+        members = {"standards": [whole.standards[each] for each in numbers]}
+        part = copy(self)
+        part.calibration = whole.model_copy(update=own(whole) | others | members)
+        part.standards, part.spectral_detail = [self.standards[each] for each in numbers], self.spectral_detail
+        return part
 
     @once
     def spectral_detail(self) -> Floats:

@@ -29,6 +29,8 @@ class References:
     seen: Flags  # whether a network trained on it
     days: Integers  # of its recording, as `date.toordinal` counts; 0 where that is unknown
     regimes: Integers  # its way of running, counted from the commonest, or `STOP`
+    operating_points: np.ndarray  # the plant's `condition` for it, as text; empty where that is unknown
+    bands: Integers  # of neighbouring operating points. No regime reaches over two
     units: Integers  # the same number for all rows of one unit; 0 where the machine is not one of several units
 
     def __len__(self) -> int:
@@ -37,6 +39,10 @@ class References:
     @property
     def unit_count(self) -> int:
         return int(np.count_nonzero(np.unique(self.units)))
+
+    @property
+    def has_operating_points(self) -> bool:
+        return bool(np.any(self.operating_points != ""))
 
     def columns(self) -> dict[str, np.ndarray]:
         """Everything but the views."""

@@ -61,7 +61,7 @@ def find_regimes(views: Views, vouched_for: Flags) -> Grouping:
             kept[rows] = vouched_for[rows]
         groups[rows] += number * len(parts)  # still apart by the part that they strayed from
     regimes = np.full(count, OUTLIER)
-    regimes[kept] = _numbered_by_size(groups[kept])
+    regimes[kept] = numbered_by_size(groups[kept])
     return Grouping(regimes, remoteness)
 
 
@@ -84,11 +84,11 @@ def across_units(regimes: Integers, units: Integers, spectra: Floats) -> Integer
     for regime in own:
         rows = regimes == regime
         joined[rows] = hosts[np.square(means - spectra[rows].mean(axis=0)).sum(axis=1).argmin()]
-    joined[joined >= 0] = _numbered_by_size(joined[joined >= 0])
+    joined[joined >= 0] = numbered_by_size(joined[joined >= 0])
     return joined
 
 
-def _numbered_by_size(groups: Integers) -> Integers:
+def numbered_by_size(groups: Integers) -> Integers:
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-sizes, kind="stable"))[members]
 

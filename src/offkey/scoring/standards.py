@@ -34,8 +34,14 @@ class Members(BaseModel, frozen=True):
 
 def group_regimes(references: References, axes: Mapping[str, Axis]) -> list[Members]:
     """The standard with the commonest regime comes first."""
-    running = references.take(references.regimes != STOP)
-    sizes = np.bincount(running.regimes, running.typical)
+    running = references.regimes != STOP
+    bands = (references.take(running & (references.bands == each)) for each in np.unique(references.bands[running]))
+    return sorted((each for band in bands for each in _group_in_band(band, axes)), key=lambda each: each.hosts[0])
+
+
+def _group_in_band(running: References, axes: Mapping[str, Axis]) -> list[Members]:
+    regimes = np.unique(running.regimes)
+    sizes = np.bincount(running.regimes, running.typical)[regimes]
     is_host = sizes >= min(_FEWEST_IN_A_HOST, sizes.max())
     floor = RoomFloor(axes, float(np.median(running.views["level"])))
     views = [floor.under(name, running.views[name]) for name in ("spectrum", "peaks", "rhythm")]
@@ -53,14 +59,14 @@ def group_regimes(references: References, axes: Mapping[str, Axis]) -> list[Memb
         return spectrum - spectrum.mean()
 
     hosts: list[list[int]] = []
-    for regime in np.flatnonzero(is_host).tolist():
+    for regime in regimes[is_host].tolist():
         if shared := next((each for each in hosts if not blunts([*each, regime])), None):
             shared.append(regime)
         else:
             hosts.append([regime])
     shapes = np.array([shape(each) for each in hosts])
     guests: list[list[int]] = [[] for _ in hosts]
-    for regime in np.flatnonzero(~is_host).tolist():
+    for regime in regimes[~is_host].tolist():
         guests[np.square(shapes - shape([regime])).sum(axis=1).argmin()].append(regime)
     return [Members(hosts=own, guests=others) for own, others in zip(hosts, guests, strict=True)]
 
