@@ -21,7 +21,7 @@ from offkey.scoring.tone import ToneFit
 
 _FEWEST_IN_A_HOST = 12  # segments
 # How many times wider a shared variance may be than a regime's own. Below this, the larger sample gains more.
-_MOST_BLUNTING = 2.0
+_MOST_BLUNTING = 3.0
 _OWN_TONES = 1.4  # times as far from the other regimes as from itself, in spectral detail
 
 
