@@ -1,14 +1,16 @@
-"""What each view and each part of the back end adds, from vectors that are computed once.
+"""What each view adds, and which fusion weights cross-validation chooses, from deviations that are computed once.
 
 python benchmarks/ablation.py REFERENCE_DATA WORK_FOLDER
 
 REFERENCE_DATA holds toycar/, valve/ and mimii/. WORK_FOLDER keeps the trained ensembles: empty it after a change
-to the views or networks.
+to the views or networks. Clips are ranked by their raw score, as they are heard.
 """
 
 import sys
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
@@ -18,19 +20,42 @@ from offkey.datasets.simulator import CLEAR, FAINT, KINDS, Machine, random_fault
 from offkey.evaluation.metrics import auc, partial_auc
 from offkey.methods.ensemble import Ensemble
 from offkey.methods.profile import Profile
-from offkey.scoring import calibration, detector, distance
+from offkey.scoring.calibration import calibrate_distances, fuse
+from offkey.scoring.standards import Standard
 
 SEEDS = (0, 1)
 HAND_MADE = ("floor", "lines", "flux", "peaks", "rhythm", "level")
 NETWORKS = ("aithu", "dptrans")
+CANDIDATES = {"aithu": (1.5, 2.5, 3.5), "dptrans": (1, 1.5, 2.5), "floor": (1, 1.5), "peaks": (1, 1.5, 2, 2.5)}
+
+
+@dataclass
+class Case:
+    """One machine's test clips."""
+
+    machine: str
+    anomalous: np.ndarray
+    deviations: dict[str, np.ndarray]  # (standards, clips) in each view, unweighted
+
+    def figures(self, weights, fusion=fuse, clips=slice(None)):
+        scores = fusion(np.array([weight * self.deviations[view] for view, weight in weights.items()])).min(axis=0)
+        return [measure(self.anomalous[clips], scores[clips]) for measure in (auc, partial_auc)]
 
 
 def cases(model, recordings, anomalous):
-    """For each machine: its references, the views of its test clips, and their labels."""
-    for name, each in model.detectors.items():
+    for name, detector in model.detectors.items():
         rows = [index for index, recording in enumerate(recordings) if recording.machine == name]
-        segments = (model.front_end.segment(next(model.stretches(recordings[row]))) for row in rows)
-        yield each.references, [model.views(segment, name) for segment in segments], np.array(anomalous)[rows]
+        each = [model.views(model.front_end.segment(next(model.stretches(recordings[row]))), name) for row in rows]
+        views = {view: np.array([clip[view] for clip in each]) for view in each[0]}
+        calibration = calibrate_distances(detector.references, model.front_end.axes, dict.fromkeys(views, 1), NETWORKS)
+        deviations = {view: [] for view in views}
+        for members, scales in zip(calibration.standards, calibration.scales, strict=True):
+            standard = Standard(detector.references, members, model.front_end.axes)
+            squares = np.array(standard.neighbourhood.squares(views, views))
+            groups = standard.groups[squares.sum(axis=0).argmin(axis=1)]
+            for view, own in zip(views, squares, strict=True):
+                deviations[view].append(list(map(scales[view].deviation, own.min(axis=1), groups)))
+        yield Case(name, np.array(anomalous)[rows], {view: np.array(own) for view, own in deviations.items()})
 
 
 def split_set(folder, work):
@@ -64,15 +89,29 @@ def simulated():
         yield from cases(model, model.recordings(clips, sample_rate=16_000), [bool(each) for each in faults])
 
 
-def measure(machines, weights):
-    if not set(weights) <= set(machines[0][0].views):
-        return ""
-    figures = []
-    for references, views, anomalous in machines:
-        judge = detector.Detector(references, calibration.calibrate_distances(references, weights, NETWORKS))
-        scores = [judge.raw_score(each) for each in views]
-        figures.append([auc(anomalous, scores), partial_auc(anomalous, scores)])
+def shown(figures):
     return "{:.1f} / {:.1f}".format(*100 * np.mean(figures, axis=0))
+
+
+def cross_validate(sets):
+    """Weights are chosen without one machine, and without the half of the clips that they are then tried on."""
+    every = [case for name in ("toycar", "valve") for case in sets[name]]
+    grid = [
+        dict.fromkeys(HAND_MADE, 1) | dict(zip(CANDIDATES, each, strict=True)) for each in product(*CANDIDATES.values())
+    ]
+    halves = slice(0, None, 2), slice(1, None, 2)
+    table = np.array([[[case.figures(weights, clips=half) for half in halves] for case in every] for weights in grid])
+    chosen, held_out = Counter(), {}
+    for machine, half in product(dict.fromkeys(case.machine for case in every), (0, 1)):
+        own = np.array([case.machine == machine for case in every])
+        # The valve is the only machine of its kind, so its other half stays in.
+        seen = ~own if machine.startswith("id") else np.ones(len(own), bool)
+        best = table[:, seen, 1 - half].mean(axis=(1, 2)).argmax()
+        chosen[tuple(grid[best][view] for view in CANDIDATES)] += 1
+        held_out.setdefault("toycar" if machine.startswith("id") else "valve", []).extend(table[best, own, half])
+    print(f"Held out: {', '.join(f'{name} {shown(figures)}' for name, figures in held_out.items())}")
+    medians = np.median(list(chosen.elements()), axis=0)
+    print(f"The median choice: {dict(zip(CANDIDATES, medians.tolist(), strict=True))}, of {dict(chosen)}")
 
 
 def main(data, work):
@@ -83,8 +122,12 @@ def main(data, work):
         "simulated": list(simulated()),
     }
 
-    def row(title, weights):
-        print(f"| {title} | {' | '.join(measure(each, weights) for each in sets.values())} |", flush=True)
+    def row(title, weights, fusion=fuse):
+        cells = (
+            shown([case.figures(weights, fusion) for case in own]) if set(weights) <= set(own[0].deviations) else ""
+            for own in sets.values()
+        )
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
     def without(weights, view):
         return {name: weight for name, weight in weights.items() if name != view}
@@ -100,11 +143,8 @@ def main(data, work):
     for view in HAND_MADE:
         row(f"without `{view}`", without(profile, view))
     row("with equal weights", dict.fromkeys(HAND_MADE, 1))
-    mean = lambda deviations: deviations.mean(axis=0)  # noqa: E731
-    with mock.patch.object(calibration, "fuse", mean), mock.patch.object(detector, "fuse", mean):
-        row("with the mean for the soft maximum", profile)
-    with mock.patch.object(distance, "_WIDEST", 1):
-        row("without the allowance for sparse sound", profile)
+    row("with the mean for the soft maximum", profile, lambda deviations: deviations.mean(axis=0))
+    cross_validate(sets)
 
 
 if __name__ == "__main__":
