@@ -30,6 +30,7 @@ def monitor(
     test_alarm: Annotated[bool, Option("--test-alarm", help="Send a test alarm to every output, and exit.")] = False,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
     form: options.TableFormat = None,
     output: options.TableFile = None,
 ) -> None:
@@ -38,8 +39,8 @@ def monitor(
 
     if replay and test_alarm:
         raise UsageError("give either --replay or --test-alarm")
-    if not replay and (machine or channel or form or output):
-        raise UsageError("--machine, --channel, --format and -o go with --replay")
+    if not replay and (machine or channel or input_rate or form or output):
+        raise UsageError("--machine, --channel, --input-rate, --format and -o go with --replay")
     if not replay:
         check_installed()
 
@@ -49,7 +50,7 @@ def monitor(
     if replay:
         from offkey.monitor.replay import Replay
 
-        played = Replay(settings, replay, machine, channel)
+        played = Replay(settings, replay, machine, channel, input_rate)
         models = [each.model for each in settings.machines if each.model]
         check_output(output, "table", [config, *models, *replay, *(each.path for each in played.recordings)])
         _print_replay(played, form, output)

@@ -62,7 +62,7 @@ def find_recordings(
     if channel is not None:
         chosen = parse_channel(channel, of_table=any(each.is_table for each in recordings))
         recordings = [replace(recording, channel=chosen) for recording in recordings]
-    if stated and not any(each.in_units for each in recordings):
+    if rate and not any(each.in_units for each in recordings):
         _log.warning("The input rate is not used: it is for CSV and .npy files, and sound files state their own.")
     return [replace(each, input_rate=rate) if rate and each.is_table else each for each in recordings]
 

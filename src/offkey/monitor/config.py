@@ -13,6 +13,7 @@ from offkey.audio.cards import SampleFormat
 from offkey.audio.samples import LOWEST_RATE, MAX_CHANNELS, MAX_SAMPLE_RATE
 from offkey.audio.streams import SCHEMES, TLS_SCHEMES, is_stream, scheme, without_secrets
 from offkey.datasets.recording import Channel, parse_channel
+from offkey.datasets.tables import InputRate, parse_input_rate
 from offkey.errors import UsageError
 from offkey.files import as_path
 from offkey.judging.rules import Settings
@@ -49,12 +50,19 @@ def _path(value: object, info: ValidationInfo) -> Path:
 
 def in_settings_terms(note: str) -> str:
     """A note that was worded for the command line."""
-    return readable(note.replace("--room-channel", "room_channel").replace("--channel", "channel"))
+    return readable(re.sub("--(room-channel|channel|input-rate)", lambda option: option[1].replace("-", "_"), note))
 
 
-def _channel(value: object) -> Channel:
+def _channel(value: object, info: ValidationInfo) -> Channel:
     try:
-        return parse_channel(str(value))
+        return parse_channel(str(value), of_table=bool(info.data.get("input_rate")))
+    except UsageError as error:
+        raise ValueError(f"{error}; a column's name needs input_rate") from None
+
+
+def _input_rate(value: object) -> InputRate | None:
+    try:
+        return parse_input_rate(str(value))
     except UsageError as error:
         raise ValueError(error) from None
 
@@ -165,6 +173,7 @@ class Machine(Section, frozen=True):
     source: Path | str = Field(repr=False)  # a folder, or the address of a stream
     model: Place | None = None
     model_machine: Text | None = None
+    input_rate: Annotated[InputRate, BeforeValidator(_input_rate)] | None = None  # with it, a folder yields tables
     channel: Annotated[Channel, BeforeValidator(_channel)] | None = None
     room_channel: int | None = Field(default=None, ge=0, lt=MAX_CHANNELS)
     ca_file: Place | None = None
@@ -209,6 +218,8 @@ class Machine(Section, frozen=True):
         is_card = isinstance(self.source, str) and protocol is None
         if (self.sample_rate or self.sample_format) and not is_card:
             raise ValueError("sample_rate and sample_format are for a sound card; files and streams state their own")
+        if self.input_rate and not isinstance(self.source, Path):
+            raise ValueError("input_rate is for a folder of CSV or .npy files")
         if self.ca_file and protocol not in TLS_SCHEMES:
             raise ValueError(f"ca_file is for a source that starts with one of {', '.join(TLS_SCHEMES)}")
         if self.ca_file and not self.ca_file.is_file():

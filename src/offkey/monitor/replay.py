@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -43,9 +43,16 @@ class Replay:
     """Iterate over it for the changes. The totals are whole after that."""
 
     def __init__(
-        self, config: Config, paths: Sequence[Path], machine: str | None = None, channel: Channel | str | None = None
+        self,
+        config: Config,
+        paths: Sequence[Path],
+        machine: str | None = None,
+        channel: Channel | None = None,
+        input_rate: float | str | None = None,
     ) -> None:
-        found = find_recordings(paths, machine=machine, channel=channel)
+        if input_rate is None and all(each.input_rate for each in config.machines if machine in (None, each.name)):
+            input_rate = "auto"  # their tables are wanted, and each machine's own rate comes later
+        found = find_recordings(paths, machine=machine, channel=channel, input_rate=input_rate)
         self.recordings = match_machines(found, [each.name for each in config.machines])
         self.seconds = self.seconds_learning = 0.0
         self.unreadable = 0
@@ -63,7 +70,7 @@ class Replay:
                 watch = Watch(
                     settings, config, database, Outbox(database, []), Versions(settings, Path(scratch), loader), model
                 )
-                yield from self._play(watch, sorted(own, key=lambda each: order(each.path)))
+                yield from self._play(watch, sorted(map(watch.as_configured, own), key=order))
 
     def _model_in_use(self, versions: Versions) -> Model | None:
         if not (path := self._config.data_dir / FILE_NAME).exists():
@@ -90,9 +97,7 @@ class Replay:
 def _pieces(watch: Watch, recordings: list[Recording]) -> Iterator[Piece]:
     with progress_bar(f"Replaying {watch.name}", len(recordings)) as advance:
         for recording in recordings:
-            channel = watch.channel if recording.channel is None else recording.channel
-            chosen = replace(recording, channel=channel, room_channel=watch.room_channel)
-            yield from pieces(read_stretches(chosen, watch.segment_seconds), readable(recording.file))
+            yield from pieces(read_stretches(recording, watch.segment_seconds), readable(recording.file))
             advance()
 
 

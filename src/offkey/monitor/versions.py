@@ -72,6 +72,12 @@ class Versions:
             )
         return channel, room_channel
 
+    def column(self) -> Channel | None:
+        """Of its tables, in the same way."""
+        if self._settings.channel is None and self.configured:
+            return self.configured.machine(self.name_in(self.configured)).column
+        return self._settings.channel
+
     def latest(self, database: Database) -> list[Version]:
         """Of the monitor's own: the one in use and the one before it."""
         rows = database.rows(

@@ -41,6 +41,7 @@ class Watch:
     ) -> None:
         self.name, self.settings, self.database = settings.name, settings, database
         self.channel, self.room_channel = versions.channels()
+        self.column = versions.column()
         self._lacks_room = False
         self.journal = Journal(database, self.name, outbox)
         self.id, self.lock = self.journal.machine, self.journal.lock
@@ -74,7 +75,17 @@ class Watch:
         return judge.model.front_end.seconds if judge else self.settings.segment or DEFAULT_SECONDS
 
     def recording(self, file: str) -> Recording:
-        return Recording(file, channel=self.channel, room_channel=self.room_channel)
+        return self.as_configured(Recording(file))
+
+    def as_configured(self, recording: Recording) -> Recording:
+        """With the machine's channels and rate, where it has none of its own."""
+        channel, rate = self.column if recording.is_table else self.channel, self.settings.input_rate
+        return replace(
+            recording,
+            channel=channel if recording.channel is None else recording.channel,
+            room_channel=self.room_channel,
+            input_rate=recording.input_rate or (None if rate == "auto" else rate),
+        )
 
     def score(self, piece: Piece) -> tuple[Judge, Row] | None:
         """The part of `process` that threads may do ahead of it, in any order."""

@@ -89,7 +89,7 @@ def _timing(column: Column, stated_rate: float | None) -> Timing:
     if (even := _even_steps(times - times[0])) is None:
         raise AudioError(f"the times in column {column} do not rise evenly")
     step, doubt, jumps = even
-    unit, note = _unit(column, times[0]), ""
+    unit, note = _unit(column, float(times[0]), step), ""
     if unit is None:
         unit = _unstated_unit(column, step, stated_rate)
     rate = _roundest(1 / (step * unit), doubt)
@@ -124,13 +124,13 @@ def _even_steps(times: Floats) -> tuple[float, float, Integers] | None:
     return step, min(jitter / (step * len(run)), _MOST_JITTER), jumps
 
 
-def _unit(column: Column, first: float) -> float | None:
+def _unit(column: Column, first: float, step: float) -> float | None:
     """In seconds, if the heading or the size of a Unix time tells it."""
     if column.first_time:
         return 1.0
     stated = [_UNITS[word] for word in words(column.heading) if word in _UNITS]
-    as_unix = [unit for unit in _UNITS.values() if _UNIX_TIMES[0] < first * unit < _UNIX_TIMES[1]]
-    return next(iter(stated + as_unix * (first != round(first) or first > 1e11)), None)
+    as_unix = [unit for unit in _UNITS.values() if _UNIX_TIMES[0] < first * unit < _UNIX_TIMES[1] and step * unit < 1]
+    return next(iter(stated + as_unix), None)
 
 
 def _unstated_unit(column: Column, step: float, stated_rate: float | None) -> float:

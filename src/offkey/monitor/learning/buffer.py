@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +56,7 @@ class TrainingBuffer:
         talk = any(has_talk(each, stretch.sample_rate) for each in channels)
         name = _name(stretch, slot, level)
         if self._folder is None or talk:  # talk never reaches the disk
-            recording = as_recording(name, channels, stretch.sample_rate)
+            recording = replace(as_recording(name, channels, stretch.sample_rate), physical=stretch.recording.in_units)
         else:
             with replacing(path := self._folder / name) as scratch:
                 wavfile.write(scratch, stretch.sample_rate, channels.T)
@@ -95,10 +95,13 @@ def _name(stretch: Stretch, slot: int, level: float) -> str:
     parts = [f"{slot:06}", f"level{level:.0f}"]
     if stretch.room is not None:
         parts.append("room")
+    if stretch.recording.in_units:
+        parts.append("units")
     if stretch.time:
         parts.append(f"at{stretch.time:%Y%m%dT%H%M%S%z}")
     return f"{'_'.join(parts)}.wav"
 
 
 def _stored(file: Path) -> Recording:
-    return Recording(str(file), channel=0, room_channel=ROOM_CHANNEL if "_room" in file.name else None)
+    room_channel = ROOM_CHANNEL if "_room" in file.name else None
+    return Recording(str(file), channel=0, room_channel=room_channel, physical="_units" in file.name)

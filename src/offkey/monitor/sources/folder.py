@@ -11,6 +11,7 @@ from pathlib import Path
 from offkey.datasets.folders import audio_files
 from offkey.datasets.reading import Stretch, Unreadable, read_stretches
 from offkey.datasets.recording import Recording
+from offkey.datasets.tables import is_meant_as_recording
 from offkey.errors import OffkeyError
 from offkey.monitor.config import in_settings_terms
 from offkey.monitor.history import files
@@ -92,7 +93,7 @@ class Folder:
         cost = time.thread_time()
         errors: list[OffkeyError] = []
         try:
-            found = audio_files(self._root, on_error=errors.append)
+            found = audio_files(self._root, on_error=errors.append, tables=bool(self.watch.settings.input_rate))
             paths = {_name(below): self._root.joinpath(*below) for below in found}
         except OffkeyError as error:
             self._root_problem = str(error).replace(f" {self._root}:", ":")
@@ -109,7 +110,7 @@ class Folder:
                 self._done[name] = stamps[name]
             else:
                 self._arrivals[name] = _Arrival(
-                    paths[name], stamps[name], order(paths[name], look_inside=False), now, now
+                    paths[name], stamps[name], order(Recording(str(paths[name])), look_inside=False), now, now
                 )
         if stamps and not errors and now >= self._next_tidying:  # an empty folder may be a share that is not mounted
             files.forget_gone(self.watch.database, self.watch.id, stamps.__contains__)
@@ -125,7 +126,8 @@ class Folder:
                 arrival.stamp, arrival.changed, arrival.whole = stamp, time.monotonic(), None
             elif arrival.whole is None and now - arrival.changed >= settle:
                 try:
-                    arrival.whole, arrival.order = looks_whole(arrival.path, _size(stamp)), order(arrival.path)
+                    arrival.whole = looks_whole(arrival.path, _size(stamp))
+                    arrival.order = order(self.watch.recording(str(arrival.path)))
                     arrival.problem = ""
                 except OSError as error:  # locked by its writer, or not yet ours to read
                     if now - arrival.changed >= PATIENCE * settle:
@@ -141,6 +143,9 @@ class Folder:
     def _process(self, name: str, arrival: _Arrival) -> None:
         watch, path = self.watch, arrival.path
         if _stamp(path) != arrival.stamp:  # while earlier files were scored: the next listing finds it again
+            return
+        if not is_meant_as_recording(path):  # such as a list of the other files
+            self._done[name] = arrival.stamp
             return
         read = partial(_read, watch.recording(str(path)), watch.segment_seconds)
         heard = files.resume(

@@ -32,8 +32,8 @@ class Piece:
 
 
 def level_of(stretch: Stretch) -> float:
-    """In dBFS."""
-    return round(20 * log10(max(float(stretch.samples.std()), SILENCE / 10)), 1)
+    """In dB, against full scale or against one physical unit."""
+    return round(20 * log10(float(stretch.samples.std(dtype=float)) or SILENCE / 10), 1)
 
 
 def pieces(stretches: Iterable[Stretch | Unreadable], file: str | None = None) -> Iterator[Piece]:

@@ -12,10 +12,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, File, HTTPException, Response, UploadFile
 from fastapi.responses import HTMLResponse
+from numpy.lib.format import MAGIC_PREFIX
 from pydantic import BaseModel, Field
 
-from offkey.audio.decode import open_file
-from offkey.datasets.reading import Stretch, Unreadable, read_stretches
+from offkey.audio.tables.signals import TableFile
+from offkey.datasets.reading import Stretch, Unreadable, open_recording, read_stretches
+from offkey.datasets.recording import Recording
+from offkey.datasets.tables import holds_samples
 from offkey.errors import AudioError
 from offkey.explanation.explanation import Explanation, explain_stretch
 from offkey.judging import verdict
@@ -117,7 +120,9 @@ def _received(fleet: Fleet, watch: Watch, file: UploadFile) -> Iterator[_Upload]
             # Under a name of ours: the sender's must not choose a place or a format.
             with (path := Path(folder, "upload")).open("wb") as copy:
                 shutil.copyfileobj(file.file, copy)
-            _check_length(path, fleet.config.web.max_upload_length)
+            if watch.settings.input_rate:
+                path = _named_as_table(path)
+            _check_length(watch.recording(str(path)), fleet.config.web.max_upload_length)
             yield _Upload(watch, judge, path, readable(file.filename or "upload"))
     except AudioError as error:
         raise HTTPException(422, f"cannot read the upload: {error}") from error
@@ -125,9 +130,20 @@ def _received(fleet: Fleet, watch: Watch, file: UploadFile) -> Iterator[_Upload]
         _ONE_AT_A_TIME.release()
 
 
-def _check_length(path: Path, longest: float) -> None:
+def _named_as_table(path: Path) -> Path:
+    """If its content shows it to be one."""
+    with path.open("rb") as file:
+        is_array = file.read(len(MAGIC_PREFIX)) == MAGIC_PREFIX
+    if is_array or holds_samples(path):
+        return path.rename(path.with_suffix(".npy" if is_array else ".csv"))
+    return path
+
+
+def _check_length(recording: Recording, longest: float) -> None:
     """By counting as well, since a small file can unpack to days of sound whatever its header says."""
-    with open_file(path) as decoder:
+    with open_recording(recording) as decoder:
+        if isinstance(decoder, TableFile):
+            decoder.choose(recording.channel)
         longest *= min(1.0, _SAMPLES_A_SECOND / (decoder.sample_rate * decoder.channels))
         samples = 0
         for block in decoder.blocks():
