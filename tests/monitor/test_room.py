@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+import httpx
 import numpy as np
 import pytest
 import soundfile
@@ -16,7 +17,7 @@ from offkey.monitor.actions import teaching
 from offkey.monitor.config_file import read_config
 from offkey.monitor.history import clips, events, scores
 from offkey.monitor.replay import Replay
-from offkey.monitor.web.upload import score_upload
+from offkey.monitor.serve import serving
 
 CHANNELS = "channel = 2\nroom_channel = 0"
 
@@ -57,10 +58,12 @@ def test_a_models_channels_serve_folders_uploads_and_replays(tmp_path, rooms):
     path = write(tmp_path / "incoming" / "a.wav", healthy(2), neighbour=0.5)
     expected = [(row.score, row.state) for row in model.score(path)]
     rooms.clear()
-    with fleet_in(tmp_path, "pump.offkey") as fleet, path.open("rb") as upload:
+    with fleet_in(tmp_path, "pump.offkey") as fleet, serving(fleet) as address:
         assert process_folder(fleet) == "healthy"
         assert [(each.score, each.state) for each in scores.latest(fleet.database, 1, 99)][::-1] == expected
-        assert [(row.score, row.state) for row in score_upload(only(fleet), upload, "a.wav", 60)] == expected
+        upload = {"file": path.read_bytes()}
+        rows = httpx.post(f"{address}/api/machines/pump-1/score", files=upload, trust_env=False, timeout=60).json()
+        assert [(row["score"], row["state"]) for row in rows] == expected
     assert list(Replay(read_config(tmp_path / "monitor.toml"), [path])) == []
     written = np.split(soundfile.read(path, dtype="float32")[0][:, 0], 2)
     assert Counter(each.tobytes() for each in rooms) == {each.tobytes(): 3 for each in written}
