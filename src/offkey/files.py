@@ -43,6 +43,13 @@ def replacing(path: Path) -> Iterator[Path]:
             yield from _through_scratch(path.resolve())
 
 
+def write_private(path: Path, content: bytes) -> None:
+    """Only its owner may read it."""
+    with replacing(path) as scratch:
+        scratch.touch(0o600)
+        scratch.write_bytes(content)
+
+
 @contextmanager
 def naming_failures(target: Path | str) -> Iterator[None]:
     """The system's error for a full disk does not say what was being written."""

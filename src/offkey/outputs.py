@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
     from offkey.arrays import Floats
 
-OutputKind: TypeAlias = Literal["model", "table", "report", "picture", "sound", "progress file"]
+OutputKind: TypeAlias = Literal["model", "table", "report", "picture", "sound", "progress file", "backup"]
+
+BACKUP_MANIFEST = "offkey-backup.json"
 
 # Every header that a release has written. A table with a column more or less has been worked on, and is kept.
 _SCORES = "file machine start end score raw_score state note"
@@ -126,6 +128,14 @@ def _is_model(path: Path) -> bool:
         return False
 
 
+def _is_backup(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return BACKUP_MANIFEST in archive.namelist()
+    except (zipfile.BadZipFile, ValueError, RuntimeError):
+        return False
+
+
 def _is_table(path: Path) -> bool:
     beginning = _beginning(path)
     first_line = beginning.removeprefix(b"[\n").partition(b"\n")[0].decode(errors="replace")
@@ -158,6 +168,7 @@ def _is_progress_file(path: Path) -> bool:
 
 _RECOGNISERS: dict[OutputKind, Callable[[Path], bool]] = {
     "model": _is_model,
+    "backup": _is_backup,
     "table": _is_table,
     "report": _is_report,
     "picture": _is_picture,

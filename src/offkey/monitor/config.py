@@ -7,7 +7,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from offkey.audio.cards import SampleFormat
 from offkey.audio.samples import LOWEST_RATE, MAX_CHANNELS, MAX_SAMPLE_RATE
@@ -39,13 +48,21 @@ def _text(value: object) -> str:
 
 
 def _path(value: object, info: ValidationInfo) -> Path:
+    return path_from(_folder(info.context), value)
+
+
+def _folder(context: dict[str, Path] | None) -> Path:
+    return Path((context or {}).get("folder", "")).absolute()
+
+
+def path_from(folder: Path, value: object) -> Path:
     text = _text(str(value) if isinstance(value, Path) else value)
     if os.sep == "/":
         if re.match(r"[a-zA-Z]:[\\/]|\\\\", text):
             raise ValueError(f"{text} is a Windows path, and this computer does not run Windows")
         text = text.replace("\\", "/")
     home = os.path.expanduser(as_path(text))  # noqa: PTH111 (Path.expanduser raises for a name such as "~old")
-    return Path((info.context or {}).get("folder", ""), home).absolute()
+    return folder / home
 
 
 def in_settings_terms(note: str) -> str:
@@ -67,8 +84,19 @@ def _input_rate(value: object) -> InputRate | None:
         raise ValueError(error) from None
 
 
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
 def _words(value: object) -> list[str]:
-    return [_text(each).lower() for each in (value if isinstance(value, list) else [value])]
+    return [_text(each).lower() for each in _listed(value)]
+
+
+def plainly_spelt(table: dict[str, Any]) -> dict[str, Any]:
+    plain = {re.sub("[- ]", "_", key.strip().lower()): value for key, value in table.items()}
+    if len(plain) < len(table):
+        raise ValueError("a key is given twice, in different spellings")
+    return plain
 
 
 Text = Annotated[str, BeforeValidator(_text)]
@@ -83,18 +111,14 @@ class Section(
     @model_validator(mode="before")
     @classmethod
     def _any_spelling(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        plain = {re.sub("[- ]", "_", key.strip().lower()): value for key, value in table.items()}
-        if len(plain) < len(table):
-            raise ValueError("a key is given twice, in different spellings")
-        return plain
+        return plainly_spelt(table) if isinstance(table, dict) else table
 
 
 class Web(Section, frozen=True):
     host: Text = "127.0.0.1"
     port: int = Field(8750, ge=0, le=65535)
     token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_TOKEN") or None, repr=False)
+    view_token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_VIEW_TOKEN") or None, repr=False)
     allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = []
     public_url: Text | None = None
     max_upload: Bytes = 100_000_000
@@ -116,8 +140,11 @@ class Web(Section, frozen=True):
 
     @model_validator(mode="after")
     def _guarded(self) -> Self:
-        if self.token and len(self.token) < SHORTEST_TOKEN:
-            raise ValueError(f"the token needs at least {SHORTEST_TOKEN} characters")
+        for key, token in (("token", self.token), ("view_token", self.view_token)):
+            if token and len(token) < SHORTEST_TOKEN:
+                raise ValueError(f"the {key} needs at least {SHORTEST_TOKEN} characters")
+        if self.view_token and self.token in (None, self.view_token):
+            raise ValueError("view_token needs a different token beside it, or those who look could also act")
         if not self.token and not self.on_loopback:
             raise ValueError(f"other computers can reach {self.host}, so it needs a token: set token, or OFFKEY_TOKEN")
         return self
@@ -184,6 +211,21 @@ class Machine(Section, frozen=True):
     settle: Seconds = 3
     no_data_after: Seconds | None = None
     false_alarms_per_month: Budget | None = None
+    paused: bool = False
+    _written: dict[str, Any] = PrivateAttr({})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_as_written(cls, table: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        machine = validate(table)
+        if isinstance(table, dict):
+            machine._written.update(plainly_spelt(table))
+        return machine
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """The keys that were given, with their values as they were typed."""
+        return self._written
 
     @property
     def shown_source(self) -> str:
@@ -229,12 +271,26 @@ class Machine(Section, frozen=True):
 
 class Config(Section, frozen=True):
     data_dir: Place = Field(default=Path("history"), validate_default=True)
+    roots: Annotated[list[Place], BeforeValidator(_listed)] = []
     web: Web = Field({}, validate_default=True)
     alarms: Alarms = Alarms()
     history: History = History()
     mqtt: Mqtt | None = None
     notify: list[Notify] = Field([], max_length=50)
-    machines: list[Machine] = Field(min_length=1, max_length=MAX_MACHINES)
+    machines: list[Machine] = Field([], max_length=MAX_MACHINES)
+    _folder: Path = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = _folder(context)  # type: ignore[misc]  # a private attribute is not frozen
+
+    @property
+    def folder(self) -> Path:
+        """That its paths are relative to."""
+        return self._folder
+
+    def changed(self, **sections: Any) -> "Config":
+        """A copy, which is checked as a whole again."""
+        return Config.model_validate(dict(self) | sections, context={"folder": self.folder})
 
     def alarms_for(self, machine: Machine) -> Settings:
         budget = machine.false_alarms_per_month or self.alarms.false_alarms_per_month

@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -35,9 +36,38 @@ def read_config(path: Path) -> Config:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}{_hint(str(error), text)}") from None
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is the cause.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise UsageError(f"{path}: {_explained(first)}") from None
+        raise UsageError(f"{path}: {explained(error)}") from None
+
+
+def default_config() -> Config:
+    """Of a plant in the current folder, without a file."""
+    try:
+        return Config.model_validate({})
+    except ValidationError as error:  # a token from the environment
+        raise UsageError(explained(error)) from None
+
+
+def read_machine(table: dict[str, Any], folder: Path) -> config.Machine:
+    """From the keys of one [[machines]] section."""
+    try:
+        return config.Machine.model_validate(table, context={"folder": folder})
+    except ValidationError as error:
+        first = _first(error)
+        key = str(next(iter(first["loc"]), ""))
+        if first["type"] == "extra_forbidden":
+            raise UsageError(f"unknown key {key[:100]!r}; {_advice(key, '[[machines]]')}") from None
+        if first["type"] == "missing":
+            raise UsageError(f"a machine needs a {key}") from None
+        raise UsageError(f"{key}{key and ': '}{_cause(first)}") from None
+
+
+def _first(error: ValidationError) -> ErrorDetails:
+    """A misspelt key is also a missing one, and the spelling is the cause."""
+    return min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+
+
+def _cause(error: ErrorDetails) -> str:
+    return error["msg"].removeprefix("Value error, ")
 
 
 def _hint(error: str, text: str) -> str:
@@ -50,8 +80,9 @@ def _hint(error: str, text: str) -> str:
     return '; text and durations need quotes, as in "10min"' if "value" in error or "newline" in error else ""
 
 
-def _explained(error: ErrorDetails) -> str:
+def explained(failure: ValidationError) -> str:
     """Never with the value, which may be a password."""
+    error = _first(failure)
     names = [part for part in error["loc"] if isinstance(part, str)]
     heading = _HEADINGS.get(names[0], "") if names else ""
     key = next(iter(names[1:] if heading else names), "")
@@ -64,7 +95,7 @@ def _explained(error: ErrorDetails) -> str:
     if error["type"] in ("list_type", "model_type") and not key:
         return f"{names[0]} needs to be a section that starts with {heading}"
     where = " in ".join(filter(None, [key, place]))
-    return f"{where}{where and ': '}{error['msg'].removeprefix('Value error, ')}"
+    return f"{where}{where and ': '}{_cause(error)}"
 
 
 def _advice(key: str, heading: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from offkey.errors import OffkeyError
 from offkey.judging.clock import Place
 from offkey.judging.episodes import Transition, sentence
 from offkey.monitor.config import Kind
@@ -20,6 +21,10 @@ _WAIT_FOR_WORDS = 5.0  # seconds that a notice waits for its explanation, before
 _NEWS = ("began", "escalated", "worsened")
 
 log = logging.getLogger("offkey.monitor")
+
+
+class MachineChanged(OffkeyError):
+    """Work on a machine outlasted its watch."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,18 @@ class Journal:
         self.machine, stored = database.rows("SELECT id, status FROM machines WHERE name = ?", name)[0]
         self.status = Status.model_validate_json(stored)
         self.told: list[Notice] = []  # in the latest block
+        self._closed = False
+
+    def close(self) -> None:
+        """Its machine was removed, or has a new journal, whose status this one would overwrite."""
+        self._closed = True
 
     @contextmanager
     def changing(self) -> Iterator[Status]:
         """Give a copy of the status to change. It counts only once it is stored, with the block's other changes."""
         with self.lock:
+            if self._closed:
+                raise MachineChanged("the machine was changed or removed meanwhile")
             status, self.told = self.status.model_copy(), []
             with self.database.transaction():
                 yield status

@@ -39,13 +39,19 @@ class Overview(BaseModel):
 
 def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
     status, judge, problem = watch.status, watch.judge, watch.source_problem
-    is_heard, trend = judge is not None and not status.silence, status.tracker.trend
+    is_heard, trend = judge is not None and not status.silence and not status.paused, status.tracker.trend
+    paused = "it is paused: nothing is heard, and no alarm can be raised" if status.paused else ""
+    awaited = "" if status.heard_at else "waiting for the first sound"
     return Overview(
         name=watch.name,
         state=status.state,
         open=status.open_kinds,
         worst=min([status.state, *status.open_kinds], key=WORST_FIRST.index),
-        note=status.silence or problem or status.note or ("" if status.heard_at else "waiting for the first sound"),
+        note=paused
+        or status.silence
+        or problem
+        or status.note
+        or ("" if status.heard_at else "waiting for the first sound"),
         score=status.recent[-1] if is_heard and status.recent else None,
         segment_state=status.segment_state if is_heard else None,
         alarm_score=judge.rules.alarm[0].level if judge else None,

@@ -9,7 +9,7 @@ from offkey.monitor.config import Kind
 from offkey.scoring.states import State
 
 MachineState: TypeAlias = Literal[
-    "alarm", "warning", "sensor_fault", "no_data", "disturbed", "stopped", "learning", "healthy"
+    "alarm", "warning", "sensor_fault", "no_data", "disturbed", "stopped", "paused", "learning", "healthy"
 ]
 WORST_FIRST: tuple[MachineState, ...] = get_args(MachineState)
 
@@ -28,6 +28,7 @@ class Progress(BaseModel, frozen=True):
 class Status(BaseModel):
     tracker: Tracker = Tracker()
     trend_since: float | None = None  # of the tracker's trend, also where the recordings have no times
+    paused: bool = False
     silence: str = ""  # why the source gives nothing, once that has lasted too long
     learning: Progress | None = None
     base: str = ""  # the checksum of the configured model
@@ -35,7 +36,7 @@ class Status(BaseModel):
     segments_dropped: int = 0
     files_damaged: int = 0
     damaged_at: float | None = None  # when the latest of those was read, by the clock
-    added_at: float | None = None  # when the machine was first watched
+    added_at: float | None = None  # when the machine was last added or resumed
     heard_at: float | None = None  # when the latest segment came
     time: float | None = None  # when that segment was recorded
     level: float | None = None  # its dBFS
@@ -47,6 +48,8 @@ class Status(BaseModel):
     def state(self) -> MachineState:
         """What it is doing now. A stop or a dead cable ends no alarm: `open_kinds` has that."""
         tracker, episodes = self.tracker, self.tracker.open
+        if self.paused:
+            return "paused"
         if self.silence:
             return "no_data"
         if "sensor" in episodes:

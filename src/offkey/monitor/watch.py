@@ -49,10 +49,10 @@ class Watch:
         folder = config.data_dir / "learning" / str(self.id) if config.history.store_audio else None
         buffer = TrainingBuffer(folder, settings.learn_for)
         self.learner = Learner(settings, buffer, self.journal, self.models)
+        self.source = SourceHealth(settings, max(self.status.heard_at or 0, self.status.added_at or 0))
         if self.status.added_at is None:
-            with self.journal.changing() as status:
-                status.added_at = time.time()
-        self.source = SourceHealth(settings, self.status.heard_at or self.status.added_at or time.time())
+            self.await_sound_afresh()
+        self.set_paused(settings.paused)
 
     @property
     def status(self) -> Status:
@@ -65,6 +65,8 @@ class Watch:
 
     @property
     def source_problem(self) -> str:
+        if self.status.paused:
+            return ""
         if self._lacks_room and not self.source.problem:
             return f"it has no channel {self.room_channel} for the room's microphone, and is judged without"
         return self.source.problem
@@ -144,6 +146,20 @@ class Watch:
         if row.state == "anomalous":
             self.journal.note_score(row.score)
 
+    def await_sound_afresh(self) -> None:
+        """The wait for `no_data` begins now."""
+        with self.journal.changing() as status:
+            status.added_at = time.time()
+        self.source = SourceHealth(self.settings, time.time())
+
+    def set_paused(self, paused: bool) -> None:
+        """Its caller stops or starts the source. Open events stay open, but for `no_data`."""
+        if paused != self.status.paused:
+            self.await_sound_afresh()
+            with self.journal.changing() as status:
+                self.journal.end_silence(status)
+                status.paused, status.level = paused, None
+
     def check_source(self) -> None:
         """Begin or end `no_data`."""
         if self._source_is_as_stored():
@@ -158,6 +174,8 @@ class Watch:
                     self.journal.end_silence(status)
 
     def _source_is_as_stored(self) -> bool:
+        if self.status.paused:
+            return True
         if silence := self.source.silence(self.segment_seconds):
             return silence.cause == self.status.silence
         return not self.status.silence or self.source.is_starting or self.source.is_broken

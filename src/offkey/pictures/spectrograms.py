@@ -45,13 +45,24 @@ def pictures(comparison: Comparison, example: Segment | None) -> tuple[Picture, 
     else:
         normal = _spectrogram(example, axis)
         both, difference = np.hstack([heard, normal]), _rank_difference(heard, normal)
-    low, high = np.quantile(_level(both), [0.03, 0.999]).tolist()
-    limits = (max(low, high - 70), max(high, low + 20))
+    limits = _limits(_level(both))
     return (
         Picture(_level(heard), axis, "magma", limits),
         None if normal is None else Picture(_level(normal), axis, "magma", limits),
         Picture(difference, axis, "RdBu_r", (-DIFFERENCE_DB, DIFFERENCE_DB)),
     )
+
+
+def plain_picture(segment: Segment) -> Picture:
+    """Of all its frequencies, with nothing to compare it to."""
+    axis = frequency_axis(0.0, segment.sample_rate / 2)
+    levels = _level(_spectrogram(segment, axis))
+    return Picture(levels, axis, "magma", _limits(levels))
+
+
+def _limits(levels: Floats) -> tuple[float, float]:
+    low, high = np.quantile(levels, [0.03, 0.999]).tolist()
+    return max(low, high - 70), max(high, low + 20)
 
 
 def _level(power: Floats) -> Floats:

@@ -24,6 +24,7 @@ LABELS = {
     "no_data": "No data",
     "disturbed": "Disturbed",
     "stopped": "Stopped",
+    "paused": "Paused",
     "learning": "Learning",
     "healthy": "Healthy",
 }
@@ -82,6 +83,12 @@ class Outbox:
         self._database, self._outputs = database, outputs
         self.dashboard: str | None = None  # its address for links, once it is being served
         self._register()
+
+    def use(self, outputs: Sequence[Addressee]) -> None:
+        """In the place of those so far."""
+        with self._database.transaction():
+            self._outputs = outputs
+            self._register()
 
     def _register(self) -> None:
         """An output that was given a name, or another one, takes its waiting notices along."""

@@ -130,9 +130,9 @@ class Broker:
         raise Undelivered("the broker did not confirm a notice")
 
     def retain(self, states: Mapping[str, str]) -> None:
-        """Publish each machine's state, where it has changed."""
+        """Publish each machine's state, where it has changed. An empty message clears that of one that is gone."""
         retained = self._retained
-        for machine, state in states.items():
+        for machine, state in (dict.fromkeys(retained, "") | dict(states)).items():
             if self._connected.is_set() and retained.get(machine) != state:
                 topic = f"{self._topic}/{topic_level(machine)}/state"
                 if not self._client.publish(topic, state, qos=1, retain=True).rc:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import log10
 
+from offkey.arrays import Floats
 from offkey.audio.signal import SILENCE
 from offkey.audio.times import recording_time
 from offkey.datasets.reading import Stretch, Unreadable
@@ -32,8 +33,12 @@ class Piece:
 
 
 def level_of(stretch: Stretch) -> float:
+    return level_in_db(stretch.samples)
+
+
+def level_in_db(samples: Floats) -> float:
     """In dB, against full scale or against one physical unit."""
-    return round(20 * log10(float(stretch.samples.std(dtype=float)) or SILENCE / 10), 1)
+    return round(20 * log10(float(samples.std(dtype=float)) or SILENCE / 10), 1)
 
 
 def pieces(stretches: Iterable[Stretch | Unreadable], file: str | None = None) -> Iterator[Piece]:

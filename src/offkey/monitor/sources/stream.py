@@ -2,17 +2,19 @@
 
 import queue
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import tee
 
 from offkey.arrays import Floats
 from offkey.audio.ffmpeg import Decoder
 from offkey.audio.streams import open_stream, scheme
 from offkey.datasets.reading import Stretch, cut_stretches
+from offkey.datasets.recording import Channel
 from offkey.errors import AudioError
+from offkey.monitor.config import Machine
 from offkey.monitor.sources.gulps import in_gulps
 from offkey.monitor.sources.pieces import Piece, pieces
 from offkey.monitor.watch import Watch
@@ -65,79 +67,39 @@ class Feed:
 
 
 class _Branch:
-    """One of several readers of a decoder."""
+    """One machine's share of an open stream. Blocks wait here until they fill a segment."""
 
-    def __init__(self, decoder: Decoder, blocks: Iterator[Floats]) -> None:
-        self.sample_rate, self._blocks = decoder.sample_rate, blocks
+    def __init__(self, feed: Feed, sample_rate: int) -> None:
+        self.sample_rate, self.has_ended = sample_rate, False
+        self._feed, self._seconds = feed, feed.watch.segment_seconds
+        self._waiting: deque[Floats] = deque()
+        self._samples = 0  # that are in no segment yet
+        self._pieces = self._cut()
 
     def blocks(self) -> Iterator[Floats]:
-        return self._blocks
+        while self._waiting:
+            yield self._waiting.popleft()
 
+    def add(self, block: Floats) -> None:
+        if self.has_ended:
+            return
+        self._waiting.append(block)
+        self._samples += block.shape[1]
+        length = round(self._seconds * self.sample_rate)
+        while self._samples >= length and (piece := next(self._pieces, None)):
+            self._samples -= length
+            self._feed.offer(piece)
 
-class Stream:
-    def __init__(self, address: str, feeds: list[Feed], workers: Workers) -> None:
-        self._address, self._feeds, self._workers = address, feeds, workers
-        self._backoff = Backoff(_LONGEST_PAUSE)
+    def finish(self) -> None:
+        for piece in self._pieces:
+            self._feed.offer(piece)
 
-    def listen(self) -> float:
-        """Until it ends. Give the pause before the next attempt."""
-        watches = [feed.watch for feed in self._feeds]
-        silence = min(watch.settings.longest_silence for watch in watches)
-        wanted = [each for watch in watches for each in (watch.channel, watch.room_channel) if isinstance(each, int)]
-        channels = 1 + max(wanted, default=0)
-        settings = watches[0].settings  # machines that share a source agree on how it is opened
-        began = time.monotonic()
-        try:
-            with open_stream(
-                self._address,
-                min(max(silence, _SHORTEST_TIMEOUT), _LONGEST_TIMEOUT),
-                channels,
-                ca_file=settings.ca_file,
-                sample_rate=settings.sample_rate,
-                sample_format=settings.sample_format,
-            ) as decoder:
-                self._share(decoder)
-        except AudioError as error:
-            for watch in watches:
-                _report_broken(watch, error)
-        if time.monotonic() - began > 2 * _LONGEST_PAUSE:
-            self._backoff.reset()
-        return self._backoff.next()
-
-    def _share(self, decoder: Decoder) -> None:
-        blocks = self._blocks(decoder)
-        readers = {  # `tee` lets go of blocks only in large batches, so a single machine does without it
-            feed: self._pieces(feed.watch, _Branch(decoder, own))
-            for feed, own in zip(
-                self._feeds, tee(blocks, len(self._feeds)) if self._feeds[1:] else [blocks], strict=True
-            )
-        }
-        due = {feed: feed.watch.segment_seconds for feed in readers}
-        while readers:
-            feed = min(readers, key=due.__getitem__)
-            if piece := next(readers[feed], None):
-                due[feed] = piece.end + feed.watch.segment_seconds
-                feed.offer(piece)
-            else:
-                del readers[feed]  # or its branch would hold on to every block from now on
-
-    def _blocks(self, decoder: Decoder) -> Iterator[Floats]:
-        over_tcp = scheme(self._address) in ("rtsp", "rtsps")
-        for block in in_gulps(decoder, self._note_overload) if over_tcp else decoder.blocks():
-            if self._workers.stopping.is_set():
-                raise Stopping
-            yield block
-
-    def _note_overload(self) -> None:
-        for feed in self._feeds:
-            feed.last_overload = time.monotonic()
-
-    def _pieces(self, watch: Watch, branch: _Branch) -> Iterator[Piece]:
+    def _cut(self) -> Iterator[Piece]:
         def timed(stretch: Stretch) -> Stretch:
             return replace(stretch, time=datetime.now(UTC) - timedelta(seconds=stretch.end - stretch.start))
 
-        seconds = watch.segment_seconds
-        stretches = cut_stretches(branch, watch.recording("live sound"), seconds)
+        watch, seconds = self._feed.watch, self._seconds
+        stretches = cut_stretches(self, watch.recording("live sound"), seconds)
         try:
             for piece in pieces(timed(each) for each in stretches if each.end - each.start >= seconds / 2):
                 watch.source.report("")
@@ -146,6 +108,110 @@ class Stream:
             _report_broken(watch, error)
         else:
             watch.source.report("it closed, or stopped sending")
+        self.has_ended = True
+
+
+class Tap:
+    """The sound of a stream that is already open. Few cards and cameras can be opened twice."""
+
+    def __init__(self, sample_rate: int) -> None:
+        self.sample_rate = sample_rate
+        self.waiting: queue.SimpleQueue[Floats] = queue.SimpleQueue()
+
+    def blocks(self) -> Iterator[Floats]:
+        with suppress(queue.Empty):
+            while True:
+                yield self.waiting.get(timeout=_SHORTEST_TIMEOUT)
+
+
+class Stream:
+    """Another thread may replace `feeds` at any time. The machines that stay lose no sound by that."""
+
+    def __init__(self, address: str, feeds: list[Feed], workers: Workers) -> None:
+        self._address, self.feeds, self._workers = address, feeds, workers
+        self._backoff = Backoff(_LONGEST_PAUSE)
+        self._sample_rate: int | None = None  # while it is open
+        self._taps: set[Tap] = set()
+
+    def listen(self) -> float:
+        """Until it ends. Give the pause before the next attempt."""
+        machines = [feed.watch.settings for feed in self.feeds]
+        silence = min(each.longest_silence for each in machines)
+        timeout, channels = min(max(silence, _SHORTEST_TIMEOUT), _LONGEST_TIMEOUT), _channels_for(self.feeds)
+        began = time.monotonic()
+        try:
+            # Machines that share a source agree on how it is opened.
+            with open_source(machines[0], timeout, channels) as decoder:
+                self._sample_rate = decoder.sample_rate
+                self._share(decoder, max(channels, decoder.channels))
+        except AudioError as error:
+            for feed in self.feeds:
+                _report_broken(feed.watch, error)
+        finally:
+            self._sample_rate = None
+        if time.monotonic() - began > 2 * _LONGEST_PAUSE:
+            self._backoff.reset()
+        return self._backoff.next()
+
+    @contextmanager
+    def tapped(self) -> Iterator[Tap | None]:
+        """None unless it is open."""
+        if (sample_rate := self._sample_rate) is None:
+            yield None
+            return
+        self._taps.add(tap := Tap(sample_rate))
+        try:
+            yield tap
+        finally:
+            self._taps.discard(tap)
+
+    def _share(self, decoder: Decoder, channels: int) -> None:
+        feeds: list[Feed] = []
+        branches: dict[Feed, _Branch] = {}
+        for block in self._blocks(decoder):
+            if feeds is not self.feeds:
+                feeds = self.feeds
+                if scheme(self._address) is None and _channels_for(feeds) > channels:
+                    break  # a card gives more channels only if it is opened again
+                branches = {feed: branches.get(feed) or _Branch(feed, decoder.sample_rate) for feed in feeds}
+            for tap in self._taps.copy():
+                tap.waiting.put(block)
+            for branch in branches.values():
+                branch.add(block)
+            if all(branch.has_ended for branch in branches.values()):
+                return
+        for branch in branches.values():
+            branch.finish()
+
+    def _blocks(self, decoder: Decoder) -> Iterator[Floats]:
+        over_tcp, stopping = scheme(self._address) in ("rtsp", "rtsps"), self._workers.own_stop
+        for block in in_gulps(decoder, self._note_overload) if over_tcp else decoder.blocks():
+            if stopping.is_set():
+                raise Stopping
+            yield block
+
+    def _note_overload(self) -> None:
+        for feed in self.feeds:
+            feed.last_overload = time.monotonic()
+
+
+def open_source(machine: Machine, timeout: float, channels: int) -> Decoder:
+    return open_stream(
+        str(machine.source),
+        timeout,
+        channels,
+        ca_file=machine.ca_file,
+        sample_rate=machine.sample_rate,
+        sample_format=machine.sample_format,
+    )
+
+
+def channels_to_hold(*wanted: Channel | None) -> int:
+    return 1 + max((each for each in wanted if isinstance(each, int)), default=0)
+
+
+def _channels_for(feeds: list[Feed]) -> int:
+    return max(channels_to_hold(feed.watch.channel, feed.watch.room_channel) for feed in feeds)
 
 
 def time_to_connect(watch: Watch) -> float:

@@ -14,7 +14,8 @@ from starlette.exceptions import HTTPException
 from offkey.errors import OffkeyError
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.database import HistoryError
-from offkey.monitor.web import api, event_lists, pages, probes, upload
+from offkey.monitor.web import api, event_lists, login, machines, pages, probes, upload
+from offkey.monitor.web.access import Access
 from offkey.monitor.web.guard import Guard
 from offkey.monitor.web.rendering import page
 
@@ -31,15 +32,18 @@ def make_app(fleet: Fleet) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.fleet = fleet
-    documented = [Depends(HTTPBearer(auto_error=False))] if fleet.config.web.token else []  # `Guard` does the checking
+    app.state.fleet, app.state.access = fleet, Access(fleet)
+    documented = [Depends(HTTPBearer(auto_error=False))]  # `Guard` does the checking
+    app.include_router(machines.api, dependencies=documented)
     app.include_router(api.router, dependencies=documented)
     app.include_router(event_lists.router, dependencies=documented)
     app.include_router(upload.router, dependencies=documented)
     app.include_router(probes.router, dependencies=documented)
     app.include_router(pages.router)
+    app.include_router(machines.pages)
+    app.include_router(login.router)
     app.mount("/static", StaticFiles(packages=[("offkey.monitor.web", "static")]))
-    app.add_middleware(Guard, web=fleet.config.web)
+    app.add_middleware(Guard, access=app.state.access)
     for kind in (HTTPException, RequestValidationError, OffkeyError, OSError):
         app.add_exception_handler(kind, _one_line)
     return app

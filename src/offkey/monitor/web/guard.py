@@ -1,7 +1,5 @@
 """What every request must pass: a known Host, no foreign Origin, the token if there is one, and a size limit."""
 
-import hashlib
-import hmac
 import ipaddress
 import re
 import socket
@@ -13,41 +11,29 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from offkey.monitor.config import Web
-
-COOKIE = "offkey"
+from offkey.monitor.web.access import Access
+from offkey.monitor.web.visitor import Right, visitor
 
 _SMALL_BODY = 10_000  # bytes, for all but uploads
-_OPEN = ("/login", "/healthz", "/static/report.css", "/static/dashboard.css", "/static/icon.svg")
+_OPEN = ("/login", "/logout", "/healthz", "/static/report.css", "/static/dashboard.css", "/static/icon.svg")
 _POLICY = "default-src 'self'; img-src 'self' data:; media-src 'self' data:; style-src 'self' 'unsafe-inline'"
 _HEADERS = {"x-content-type-options": "nosniff", "x-frame-options": "DENY", "referrer-policy": "same-origin"}
 
 
-def cookie_for(token: str) -> str:
-    """Not the token itself: browsers send a host's cookies to every port on it."""
-    return hmac.new(token.encode(), b"offkey dashboard", hashlib.sha256).hexdigest()
-
-
-def same(given: str, right: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), right.encode())
-
-
-def is_allowed_in(request: Request, web: Web) -> bool:
-    if not web.token:
-        return True
-    kind, _, bearer = request.headers.get("authorization", "").partition(" ")
-    if kind.lower() == "bearer" and same(bearer.strip(), web.token):
-        return True
-    return same(request.cookies.get(COOKIE, ""), cookie_for(web.token))
+def login_address(request: Request) -> str:
+    """From where signing in leads back to this request's page."""
+    query = request.scope["query_string"].decode("latin-1")
+    target = quote(request.scope["path"]) + (query and f"?{query}")
+    return f"/login?next={quote(target, safe='')}"
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, web: Web) -> None:
-        self._app, self._web = app, web
-        self._hosts = {"localhost", web.host.lower(), *map(_host, web.allowed_hosts)}
-        if web.public_url:
-            self._hosts.add(urlsplit(web.public_url).hostname or "localhost")
-        if not web.on_loopback:
-            self._hosts |= {(own := socket.gethostname().lower()), f"{own}.local"}
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    @property
+    def _web(self) -> Web:
+        return self._access.web
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -59,8 +45,9 @@ class Guard:
                 headers["content-security-policy"] = _POLICY + scripts
             await send(message)
 
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send_with_headers)
+        request = Request(scope)
+        visitor.set(self._access.visitor_of(request))
+        await (self._refusal(request) or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
         headers, path = request.headers, request.scope["path"]
@@ -76,9 +63,12 @@ class Guard:
         visit = request.method == "GET" and headers.get("sec-fetch-mode") == "navigate"
         if foreign or (headers.get("sec-fetch-site") in ("cross-site", "same-site") and not visit):
             return _refuse(403, "requests from other sites are refused")
-        if path not in _OPEN and not is_allowed_in(request, self._web):
+        right = visitor.get().right
+        if path not in _OPEN and right == Right.LOOK and request.method not in ("GET", "HEAD"):
+            return _refuse(403, "this token can only look")
+        if path not in _OPEN and right == Right.NONE:
             if request.method == "GET" and "text/html" in headers.get("accept", "") and not path.startswith("/api/"):
-                return RedirectResponse(f"/login?next={quote(path, safe='')}", 303)
+                return RedirectResponse(login_address(request), 303)
             return _refuse(401, "send the token, as Authorization: Bearer TOKEN", {"www-authenticate": "Bearer"})
         if "transfer-encoding" in headers:  # with a stated length, the server itself reads no further
             return _refuse(411, "state the length of the body in Content-Length")
@@ -87,10 +77,19 @@ class Guard:
             return _refuse(413, f"the body is larger than the limit, {limit:,} bytes")
         return None
 
+    def _known_hosts(self) -> set[str]:
+        web = self._web
+        hosts = {"localhost", web.host.lower(), *map(_host, web.allowed_hosts)}
+        if web.public_url:
+            hosts.add(urlsplit(web.public_url).hostname or "localhost")
+        if not web.on_loopback:
+            hosts |= {(own := socket.gethostname().lower()), f"{own}.local"}
+        return hosts
+
     def _is_ours(self, host: str) -> bool:
         """Another site can point its own name at this computer, but cannot make a browser send a bare address."""
         try:
-            return host in self._hosts or ipaddress.ip_address(host).is_loopback or not self._web.on_loopback
+            return host in self._known_hosts() or ipaddress.ip_address(host).is_loopback or not self._web.on_loopback
         except ValueError:
             return False
 

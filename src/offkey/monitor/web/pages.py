@@ -1,21 +1,17 @@
 """The dashboard's pages. Each is whole HTML, which a small script fetches again to keep it up to date."""
 
-import re
 from collections import Counter, defaultdict
-from typing import Annotated, Literal
-from urllib.parse import quote
+from typing import Literal
 
-from fastapi import APIRouter, Form, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Response
 from markupsafe import Markup
 
 from offkey.monitor.actions.teaching import can_revert
 from offkey.monitor.history import clips, events, files, scores, search
 from offkey.monitor.history.search import Search
 from offkey.monitor.units import DAY, HOUR, YEAR
-from offkey.monitor.web.guard import COOKIE, cookie_for, same
 from offkey.monitor.web.lookup import TheEvent, TheFleet, TheWatch
-from offkey.monitor.web.rendering import page, plant_page, worst_first
+from offkey.monitor.web.rendering import plant_page, worst_first
 from offkey.monitor.web.trend import Zoom, event_trend, latest_trend
 from offkey.pictures.cards import STYLE
 
@@ -91,25 +87,3 @@ def event_page(fleet: TheFleet, event: TheEvent, zoom: Zoom) -> Response:
 @router.get("/static/report.css")
 async def report_style() -> Response:
     return Response(STYLE, media_type="text/css")
-
-
-@router.get("/login")
-async def login_page() -> Response:
-    return page("login.html", wrong=False)
-
-
-@router.post("/login")
-async def log_in(
-    request: Request,
-    fleet: TheFleet,
-    token: Annotated[str, Form()] = "",
-    target: Annotated[str, Query(alias="next")] = "/",
-) -> Response:
-    right = fleet.config.web.token
-    if right and not same(token.strip(), right):
-        return page("login.html", 401, wrong=True)
-    response = RedirectResponse(quote(target) if re.match(r"/[a-z]", target) else "/", 303)
-    if right:
-        secure = request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(COOKIE, cookie_for(right), max_age=30 * DAY, httponly=True, samesite="lax", secure=secure)
-    return response

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -14,8 +14,8 @@ from offkey.monitor.config import KINDS
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.overview import Overview
 from offkey.monitor.status import WORST_FIRST
-from offkey.monitor.web.guard import is_allowed_in
 from offkey.monitor.web.lookup import TheFleet
+from offkey.monitor.web.visitor import Right, visitor
 from offkey.scoring.states import State
 
 router = APIRouter(tags=["monitor"])
@@ -49,11 +49,11 @@ def _is_working(troubles: dict[str, str]) -> bool:
 
 
 @router.get("/healthz", responses={503: {"model": Health}})
-async def check_health(request: Request, response: Response, fleet: TheFleet) -> Health:
+async def check_health(response: Response, fleet: TheFleet) -> Health:
     """503 while sound is not being scored and stored in time. Without the token, it names no problems."""
     troubles = fleet.troubles()
     response.status_code = 200 if _is_working(troubles) else 503
-    named = is_allowed_in(request, fleet.config.web)
+    named = visitor.get().right >= Right.LOOK
     return Health(ok=_is_working(troubles), problems=list(troubles.values()) if named else [])
 
 

@@ -18,6 +18,7 @@ from offkey.monitor.history.events import Event
 from offkey.monitor.history.outbox import CHANGES, LABELS
 from offkey.monitor.status import RECENT_SCORES, WORST_FIRST
 from offkey.monitor.units import DAY
+from offkey.monitor.web.visitor import visitor
 from offkey.pictures.pages import render
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
@@ -84,6 +85,9 @@ _TEMPLATES.filters |= {
 
 def fragment(template: str, **values: Any) -> Markup:
     return render(template, _TEMPLATES, **values)
+
+
+_TEMPLATES.globals["visitor"] = visitor.get
 
 
 def page(template: str, status: int = 200, **values: Any) -> HTMLResponse:
