@@ -47,11 +47,7 @@ def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
         state=status.state,
         open=status.open_kinds,
         worst=min([status.state, *status.open_kinds], key=WORST_FIRST.index),
-        note=paused
-        or status.silence
-        or problem
-        or status.note
-        or ("" if status.heard_at else "waiting for the first sound"),
+        note=paused or status.silence or problem or status.note or awaited,
         score=status.recent[-1] if is_heard and status.recent else None,
         segment_state=status.segment_state if is_heard else None,
         alarm_score=judge.rules.alarm[0].level if judge else None,
