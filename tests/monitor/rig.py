@@ -1,5 +1,6 @@
 """Real servers and monitors on free loopback ports, for the monitor's tests and benchmarks."""
 
+import getpass
 import json
 import os
 import re
@@ -121,11 +122,32 @@ def _server(command, port):
             process.kill()
 
 
+def _daemon(name):
+    return shutil.which(name, path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
+
+
 def mosquitto(port, settings=None):
     """With no configuration it listens on loopback only."""
-    if not (program := shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")):
+    if not (program := _daemon("mosquitto")):
         pytest.skip("mosquitto is not installed")
     return _server([program, *(["-c", str(settings)] if settings else ["-p", str(port)])], port)
+
+
+def nginx(port, certificate, location):
+    """With TLS, and these lines in its only `location`. Its key and its files lie beside the certificate."""
+    if not (program := _daemon("nginx")):
+        pytest.skip("nginx is not installed")
+    folder = certificate.parent
+    scratch = " ".join(f"{each}_temp_path {folder};" for each in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (settings := folder / "nginx.conf").write_text(
+        f"""daemon off; master_process off; user {getpass.getuser()}; pid {folder}/nginx.pid; events {{}}
+        http {{ access_log off; {scratch} server {{
+            listen 127.0.0.1:{port} ssl;
+            ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix(".key")};
+            location / {{ {location} }}
+        }} }}"""
+    )
+    return _server([program, "-e", "stderr", "-c", str(settings)], port)
 
 
 @cache

@@ -20,6 +20,12 @@ export function say(text) {
   toastTimer = setTimeout(() => (toast.hidden = true), 8000);
 }
 
+// A proxy's own refusal is no JSON.
+export async function causeOf(refusal) {
+  const { detail } = await refusal.json().catch(() => ({}));
+  return `${detail ?? `the request was refused on its way to the monitor, with status ${refusal.status}`}.`;
+}
+
 function fieldsIn(ids) {
   const selector = "input, select, textarea";
   const named = ids.split(" ").map((id) => document.getElementById(id)).filter(Boolean);
@@ -51,7 +57,7 @@ async function act(button) {
   try {
     const response = await fetch(url, { method, body: json, headers: { "content-type": "application/json" } });
     if (!response.ok) {
-      say(`${(await response.json()).detail}.`);
+      say(await causeOf(response));
     } else if (go) {
       return location.assign(go);
     } else {

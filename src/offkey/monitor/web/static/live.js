@@ -2,7 +2,9 @@
 
 import { patch } from "./patch.js";
 
-const PAUSE = 2000;
+const PAUSE = 2000; // milliseconds
+const LONGEST_PAUSE = 20000;
+const REST = 5; // times as long as a refresh took, so that open pages leave a busy monitor room for scoring
 const CONTROLS = "a[href], button, input, select, summary, textarea, [tabindex='0']";
 let latestRequest = 0;
 let pressed = false;
@@ -55,8 +57,11 @@ addEventListener("popstate", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
 (async () => {
-  for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, document.hidden ? 10 * PAUSE : PAUSE));
+  for (let took = 0; ; ) {
+    const pause = document.hidden ? LONGEST_PAUSE : Math.min(Math.max(PAUSE, REST * took), LONGEST_PAUSE);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const began = performance.now();
     await refresh();
+    took = performance.now() - began;
   }
 })();

@@ -21,9 +21,9 @@ function patchAttributes(shown, fresh) {
   }
 }
 
-// Nodes pair up by their ids. Those without one pair up in their order among others of the same name.
+// Nodes pair up by their ids, and buttons by their actions. Others pair up in their order among those of the same name.
 function patchChildren(shown, fresh) {
-  const identity = (node) => `${node.nodeName}#${node.id ?? ""}`;
+  const identity = (node) => `${node.nodeName}#${node.id || node.dataset?.url || ""}`;
   const unpaired = new Map();
   for (const node of shown.childNodes) {
     if (!unpaired.has(identity(node))) unpaired.set(identity(node), []);

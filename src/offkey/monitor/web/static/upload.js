@@ -1,5 +1,7 @@
 // Sends the chosen recording, and shows the verdict under the form.
 
+import { causeOf } from "./dashboard.js";
+
 const form = document.getElementById("upload");
 const button = form.querySelector("button");
 const verdict = document.getElementById("verdict");
@@ -16,7 +18,7 @@ async function check(file) {
   try {
     const response = await fetch(form.action, { method: "POST", body: new FormData(form) });
     if (response.ok) verdict.innerHTML = await response.text();
-    else tell(`${(await response.json()).detail}.`, "banner");
+    else tell(await causeOf(response), "banner");
   } catch {
     tell("The monitor did not answer.", "banner");
   }
