@@ -32,6 +32,7 @@ def explain(
     ] = None,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
     form: Annotated[Format, Option("--format", case_sensitive=False, help="JSON adds the figures.")] = Format.text,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="PICTURE", help="Draw it as .png, .jpg, .svg or .pdf.")
@@ -43,7 +44,12 @@ def explain(
 
         check_picture_path(output, [model, file])
     explanation = offkey.explain(
-        offkey.load(model), file, at=None if at is None else _seconds(at), machine=machine, channel=channel
+        offkey.load(model),
+        file,
+        at=None if at is None else _seconds(at),
+        machine=machine,
+        channel=channel,
+        input_rate=input_rate,
     )
     if form == Format.json:
         print(to_json(explanation.to_dict(), indent=2))
@@ -73,12 +79,13 @@ def report(
     audio: Annotated[bool, Option(help="Include sound to listen to. Microphones also hear people.")] = True,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
+    input_rate: options.InputRate = None,
 ) -> None:
     """Write one HTML file with each machine's verdict, its trend and its worst events."""
     loaded = offkey.load(model)
-    recordings = loaded.recordings(paths, machine=machine, channel=channel)
+    recordings = loaded.recordings(paths, machine=machine, channel=channel, input_rate=input_rate)
     check_output(output, "report", [model, *paths, *(each.path for each in recordings)])
-    made = offkey.report(loaded, paths, output, audio=audio, machine=machine, channel=channel)
+    made = offkey.report(loaded, paths, output, audio=audio, machine=machine, channel=channel, input_rate=input_rate)
     write_table(("machine", "verdict", "why"), ((each.name, each.label, each.text) for each in made.verdicts))
     for row in made.unreadable[:_NAMED_FAILURES]:
         note(f"Could not score {row.file}: {row.note}")

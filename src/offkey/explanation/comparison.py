@@ -9,7 +9,7 @@ from scipy import ndimage
 from offkey.arrays import Floats
 from offkey.explanation.normal import Normal
 from offkey.features import pulses, views
-from offkey.features.segment import ENVELOPE_BANDS, LOWEST_HZ, Segment, once
+from offkey.features.segment import ENVELOPE_BANDS, Segment, once
 from offkey.features.spectra import mel_edges
 from offkey.scoring.references import References
 
@@ -55,7 +55,9 @@ class Comparison:
     def broad_bins(self) -> list[slice]:
         """Bands that are evenly spaced in mel, and each too wide for a tone to fill."""
         edges = [0]
-        for edge in np.searchsorted(self.hertz, mel_edges(LOWEST_HZ, self.segment.band, _BROAD_BANDS - 1)):
+        for edge in np.searchsorted(
+            self.hertz, mel_edges(self.segment.framing.lowest_hz, self.segment.band, _BROAD_BANDS - 1)
+        ):
             if edges[-1] + _FEWEST_BINS <= edge <= len(self.hertz) - _FEWEST_BINS:
                 edges.append(int(edge))
         return [slice(first, last) for first, last in pairwise([*edges, len(self.hertz)])]
@@ -81,7 +83,7 @@ class Comparison:
 
     def band_limits(self, bands: slice) -> tuple[float, float]:
         """In Hz, of these bands of the envelopes."""
-        corners = mel_edges(LOWEST_HZ, self.segment.band, ENVELOPE_BANDS)
+        corners = mel_edges(self.segment.framing.lowest_hz, self.segment.band, ENVELOPE_BANDS)
         edges = np.r_[corners[0], (corners[1:-2] + corners[2:-1]) / 2, corners[-1]]
         return float(edges[bands.start]), float(edges[bands.stop])
 

@@ -114,7 +114,7 @@ class EnvelopeSpectrum:
         """Rates, levels and prominences from the analytic signal, which follows what frames are too slow for."""
         comparison, seconds = self.comparison, self.comparison.segment.seconds
         low, high = comparison.band_limits(bands)
-        bins = np.arange(int(low * seconds), int(high * seconds))
+        bins = np.arange(int(low * seconds), max(int(high * seconds), int(low * seconds) + 1))
         whitening = 10 ** (-np.interp(bins / seconds, comparison.hertz, comparison.heard) / 20)
         frames = fft.next_fast_len(round(3 * _HIGHEST_HARMONIC * seconds))
         steps = -(-2 * len(bins) // frames)

@@ -50,9 +50,11 @@ def _unlikeness(spectra: Floats, other: Floats) -> Floats:
 
 def find_example(model: Model, machine: str, normal: Normal) -> tuple[Stretch, Segment] | None:
     """The nearest training recording that is still where it was, and still holds the same sound."""
-    nearest = normal.nearest
+    nearest, input_rate = normal.nearest, model.machine(machine).input_rate
     for file, start, known in zip(nearest.files, nearest.starts.tolist(), nearest.views["spectrum"], strict=True):
-        recording = Recording(str(file), machine, start=start, end=start + model.front_end.seconds)
+        recording = Recording(
+            str(file), machine, start=start, end=start + model.front_end.seconds, input_rate=input_rate
+        )
         try:
             stretch = next(model.stretches(recording)) if recording.path.is_file() else None
         except OSError:  # a folder that this user may not enter

@@ -17,6 +17,7 @@ from offkey.scoring.shift import MAX_GAIN_DB, MAX_SPEED_PERCENT
 
 # Where the score found nothing, only a plain change counts. Where it did, a faint one is sought if there is no other.
 _CAUTIONS = {False: (1.4,), True: (1.0, 0.6, 0.4)}
+_FEWEST_FREQUENCIES = 20  # in the spectrum of a short or slow segment: with fewer, the rules name wrong kinds
 _LEAST_BESIDE_SPEED_DB = 1.0  # the usual clicks at another rate look like new impacts, but add no sound
 
 
@@ -53,6 +54,8 @@ def _beside_speed(moved: Change, comparison: Comparison) -> list[Change]:
 
 
 def _candidates(comparison: Comparison) -> list[Change | None]:
+    if not comparison.segment.framing.is_usual and len(comparison.hertz) < _FEWEST_FREQUENCIES:
+        return [spectral.coarse_change(comparison)]
     envelope = EnvelopeSpectrum(comparison)
     moved = speed(comparison, envelope)
     return [moved] if moved else _at_usual_speed(comparison, envelope)

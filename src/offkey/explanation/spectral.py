@@ -94,6 +94,30 @@ def level(comparison: Comparison) -> Change | None:
     return Change("level", title, text, gain, float(comparison.hertz[0]), float(comparison.hertz[-1]))
 
 
+def coarse_change(comparison: Comparison) -> Change | None:
+    """Where the spectrum has so few frequencies that only the place and the size of a change can be told."""
+    changes, frequencies = comparison.difference, comparison.hertz
+    least = np.maximum(_LEAST_TONE_DB, 3 * comparison.peer_spectra.std(axis=0)) * comparison.caution
+    if not (np.abs(changes) > least).any():
+        return None
+    peak = int(np.argmax(np.abs(changes) * (np.abs(changes) > least)))
+    size = float(changes[peak])
+    bins = run_around(changes / size, peak, 0.5)
+    low, high = float(frequencies[bins][0]), float(frequencies[bins][-1])
+    title = f"{louder(size)} near {hertz(float(frequencies[peak]))}"
+    text = f"The sound is {title}. Segments this short cannot tell a tone from noise or impacts."
+    return Change(
+        "noise" if size > 0 else "quieter",
+        title,
+        text,
+        size,
+        low,
+        high,
+        start=comparison.start,
+        end=comparison.start + comparison.segment.seconds,
+    )
+
+
 def is_plain_gain(gain: Change, comparison: Comparison) -> bool:
     """Whether the level moved far more than it does among the peers, and in the quiet moments just as much."""
     usual = float(np.median(comparison.broad_peers, axis=1).std())

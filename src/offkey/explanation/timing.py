@@ -9,7 +9,7 @@ from offkey.arrays import Flags, Floats
 from offkey.explanation.changes import Change, from_to
 from offkey.explanation.comparison import Comparison
 from offkey.features.segment import FLOOR
-from offkey.features.spectra import decibels, frame_length
+from offkey.features.spectra import decibels
 
 _LOCAL_KINDS = ("tone", "noise", "impacts", "level", "quieter")
 
@@ -42,7 +42,7 @@ def timed(change: Change, comparison: Comparison) -> Change:
 def _heard(change: Change, comparison: Comparison) -> Floats:
     """The spans in which the change's frequencies stand apart from the rest of the segment, if they do."""
     segment = comparison.segment
-    length = frame_length(segment.sample_rate)
+    length = segment.framing.length
     frame_rate, bin_width = 2 * segment.sample_rate / length, segment.sample_rate / length
     power = segment.power[:, int(change.low_hz / bin_width) : int(change.high_hz / bin_width) + 2].sum(axis=1)
     if change.kind == "impacts":

@@ -84,6 +84,6 @@ def score_axis(scores: Floats, title: str = "score") -> Axis:
 def frequency_axis(low: float, high: float) -> Axis:
     """Even at low frequencies, and by octaves above."""
     knee = high / 12
-    marked: Sequence[int] = [step * 10**power for power in range(1, 6) for step in (1, 2, 5)]
+    marked: Sequence[int] = [step * 10**power for power in range(6) for step in (1, 2, 5)]
     labels = {float(each): f"{each // 1000}k" if each >= 1000 else str(each) for each in marked if each > 0.3 * knee}
     return Axis(low, high, labels, "Hz", lambda values: np.log1p(values / knee))

@@ -45,7 +45,8 @@ def explain(
     at: float | None = None,
     sample_rate: int | None = None,
     machine: str | None = None,
-    channel: Channel | str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
 ) -> IllustratedExplanation:
     """What changed in one file or array: where it is worst, or in the segment `at` so many seconds into it.
 
@@ -53,7 +54,9 @@ def explain(
     """
     if at is not None and not 0 <= at < 1e9:
         raise UsageError(f"the place to explain must be a number of seconds from 0, not {at}")
-    recordings = model.recordings(source, sample_rate=sample_rate, machine=machine, channel=channel)
+    recordings = model.recordings(
+        source, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+    )
     if len(recordings) > 1:
         raise UsageError(f"explain takes one recording, and this is {len(recordings):,}: use `offkey report` for many")
     history = History(model, recordings)

@@ -59,7 +59,8 @@ def report(
     audio: bool = True,
     sample_rate: int | None = None,
     machine: str | None = None,
-    channel: Channel | str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
 ) -> Report:
     """Score these recordings, and say for each machine whether, when and how it changed. Saved to `output` if given.
 
@@ -67,7 +68,9 @@ def report(
     """
     if output is not None:
         check_output(Path(output), "report")
-    recordings = model.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+    recordings = model.recordings(
+        sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+    )
     by_machine = grouped(recordings, lambda each: each.machine).values()
     sections = fleet.with_silences([section(histories(model, own), fleet.shown_name(model, own)) for own in by_machine])
     sections += fleet.absent(model, recordings, sources) if machine is None else []
