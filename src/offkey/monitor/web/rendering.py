@@ -1,9 +1,7 @@
 """The dashboard's templates, and the small figures and words that they use."""
 
 import time
-from collections.abc import Sequence
 from datetime import datetime
-from math import asinh
 from typing import Any
 from urllib.parse import quote
 
@@ -16,8 +14,9 @@ from offkey.model.summary import count, duration
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.outbox import CHANGES, LABELS
-from offkey.monitor.status import RECENT_SCORES, WORST_FIRST
+from offkey.monitor.status import WORST_FIRST
 from offkey.monitor.units import DAY
+from offkey.monitor.web.sparkline import sparkline
 from offkey.monitor.web.visitor import visitor
 from offkey.pictures.pages import render
 
@@ -43,21 +42,6 @@ def _ago(moment: datetime) -> str:
     return f"{_roughly(time.time() - moment.timestamp())} ago"
 
 
-def _sparkline(scores: Sequence[float | None]) -> dict[str, Any]:
-    """A path and the threshold's height in a box of 100 by 100, on a scale that flattens large scores."""
-    low, high = asinh(-0.6), asinh(max([2.0, *filter(None, scores)]))
-
-    def height(score: float) -> float:
-        return round(95 - 90 * (max(asinh(score), low) - low) / (high - low), 1)
-
-    steps, pen = [], "M"
-    for index, score in enumerate(scores, RECENT_SCORES - len(scores)):
-        if score is not None:
-            steps.append(f"{pen}{100 * index / (RECENT_SCORES - 1):.1f},{height(score)}h0")
-        pen = "M" if score is None else "L"
-    return {"path": "".join(steps), "threshold": height(1)}
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader("offkey.monitor.web"),
     autoescape=True,
@@ -78,7 +62,7 @@ _TEMPLATES.filters |= {
     "recent": lambda moment: bool(moment) and time.time() - moment.timestamp() < DAY,
     "roughly": _roughly,
     "sentence": lambda text: text[:1].upper() + text[1:],
-    "sparkline": _sparkline,
+    "sparkline": sparkline,
     "when": when,
 }
 
