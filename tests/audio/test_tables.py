@@ -130,6 +130,13 @@ def test_cells_that_are_no_numbers_count_as_lost(tmp_path):
     assert (len(stretch.samples), stretch.note[:14]) == (len(VALUES), "2 samples lost")
 
 
+def test_a_damaged_cell_in_the_first_rows_does_not_hide_the_headings(tmp_path):
+    rows = TIMED["commas"].splitlines()
+    rows[2] = "0.0005,#DIV/0!"
+    (stretch,) = read(saved(tmp_path, "\n".join(rows)), channel="accel")
+    assert (len(stretch.samples), stretch.note[:15]) == (len(VALUES), "one sample lost")
+
+
 def test_thousands_are_read_or_else_refused(tmp_path):
     large = (2000 * VALUES).round(2)
     assert_whole(read(saved(tmp_path, "a;b\n" + "".join(f"{v:,.2f};\n" for v in large)), input_rate=RATE), large)

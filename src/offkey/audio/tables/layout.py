@@ -100,10 +100,17 @@ def _layout(encoding: str, separator: str, rows: Rows, kinds: list[Kind]) -> Lay
     first = next((i for i in starts if all(holds_numbers(cells) for _, cells in rows[i : i + _FEWEST_ROWS])), None)
     if first is None:
         return None
+    while first and len(kinds) > 1 and _is_marred_row(rows[first - 1][1], kinds):
+        first -= 1
     first += _numbers_its_columns(rows[first][1], rows[first + 1][1])
     sample = [cells for _, cells in rows[first : first + _SAMPLED_ROWS]]
     headings = _headings([cells for _, cells in rows[:first]], kinds, separator)
     return Layout(encoding, separator, _decimal_mark(sample), rows[first][0] - 1, headings, kinds, sample)
+
+
+def _is_marred_row(cells: list[str], kinds: list[Kind]) -> bool:
+    """It begins as the rows of numbers do, which a title does not, but a later cell is damaged."""
+    return len(cells) == len(kinds) and _kind(cells[0]) == kinds[0] != "text" and bool(cells[0])
 
 
 def _numbers_its_columns(cells: list[str], following: list[str]) -> bool:
