@@ -84,7 +84,7 @@ def train(
         units=units.value,
         segment=segment,
         sample_rate=sample_rate,
-        false_alarm_rate=None if false_alarm_rate is None else _share(false_alarm_rate),
+        false_alarm_rate=None if false_alarm_rate is None else parse_share(false_alarm_rate),
         machine=machine,
         channel=channel,
         input_rate=input_rate,
@@ -94,7 +94,7 @@ def train(
         ignore=ignore or (),
         stopped_below=stopped_below,
     )
-    _save(model, output)
+    save(model, output)
 
 
 @app.command(epilog="Example: offkey update pump.offkey recordings/new-speed -o pump-2.offkey")
@@ -118,12 +118,12 @@ def update(
         raise UsageError(
             f"an update cannot be undone: choose another name for -o, or add --overwrite to replace {model}"
         )
-    _save(
+    save(
         old.update(paths, machine=machine, channel=channel, input_rate=input_rate, stopped_below=stopped_below), output
     )
 
 
-def _share(text: str) -> float:
+def parse_share(text: str) -> float:
     number = text.strip().replace(",", ".")
     try:
         return float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
@@ -131,7 +131,7 @@ def _share(text: str) -> float:
         raise UsageError(f"the false-alarm rate is a number such as 0.01 or 1%, not {text!r}") from None
 
 
-def _save(model: "Model", output: Path) -> None:
+def save(model: "Model", output: Path) -> None:
     model.save(output)
     note(f"{model.summary}\nSaved {output}")
     if model.summary and model.summary.unreadable:

@@ -19,8 +19,10 @@ from offkey.scoring.bounds import Bounds
 from offkey.scoring.detector import Detector
 from offkey.scoring.excuses import best_excuse
 from offkey.scoring.flaws import Signal
+from offkey.scoring.likeness import most_like
 from offkey.scoring.masking import beside_neighbour
 from offkey.scoring.shift import Shift
+from offkey.scoring.signature import signature
 from offkey.scoring.states import State
 from offkey.scoring.stops import FAR_BELOW_DB, running_frames
 
@@ -46,6 +48,7 @@ class Assessment:
     drift: Shift | None = None
     remainder: float | None = None
     talk: bool = False
+    like: str = ""
 
     def noting(self, more: str) -> "Assessment":
         return replace(self, note="; ".join(filter(None, [self.note, more])))
@@ -54,7 +57,7 @@ class Assessment:
         recording, note = stretch.recording, self.noting(stretch.note).note if stretch.note else self.note
         place = recording.file, str(recording.machine), stretch.start, stretch.end
         details = self.shift, self.drift, self.remainder, self.talk
-        return Row(*place, self.score, self.raw_score, self.state, note, stretch.time, *details)
+        return Row(*place, self.score, self.raw_score, self.state, note, stretch.time, *details, like=self.like)
 
 
 class Assessor:
@@ -67,6 +70,9 @@ class Assessor:
         self._bounds = Bounds.of(detector.references, machine.stops.loudest if machine.stops else None)
         self._makes_allowances = bool(machine.calibration.standards)  # a paper's recipe makes none
         self._canceller = machine.room_path and Canceller(machine.room_path, manifest.front_end.sample_rate)
+        # Sound is assessed against the lower of the trained and the tuned threshold, so that shifts and talk are still
+        # found below a raised one. On that scale, which only `assess` leaves, the machine's threshold is `_raised`.
+        self._lowered, self._raised = min(machine.threshold_factor, 1.0), max(machine.threshold_factor, 1.0)
 
     def using(self, detector: Detector) -> "Assessor":
         """With the same bounds, for a part of the machine's normal sound."""
@@ -75,6 +81,13 @@ class Assessor:
         return other
 
     def assess(self, stretch: Stretch) -> Assessment:
+        found = self._of_stretch(stretch)
+        if self._raised == 1 or found.score is None:
+            return found
+        remainder = found.remainder and found.remainder / self._raised
+        return replace(found, score=found.score / self._raised, remainder=remainder)
+
+    def _of_stretch(self, stretch: Stretch) -> Assessment:
         front_end = self._manifest.front_end
         refusal = None
         if front_end.is_too_short(stretch):
@@ -82,14 +95,24 @@ class Assessor:
         elif stretch.sample_rate / 2 < front_end.band:
             refusal = self._too_narrow(stretch.sample_rate / 2)
         if refusal and self._manifest.recipe == "paper":  # it scores all that can be read
-            return self._as_heard(self._describe(front_end.segment(stretch))).noting(refusal.note)
+            return self._judged(self._as_heard(self._describe(front_end.segment(stretch)))).noting(refusal.note)
         if refusal:
             return refusal
         views = self._describe(front_end.segment(stretch))
         found = self._assess(views, Signal.of(stretch, front_end.in_units))
         if stretch.channel_hint and found.state not in ("normal", "error"):
             return replace(found, state="sensor_fault", note=stretch.channel_hint)
-        return found
+        return self._named(found, views) if found.state == "anomalous" and self._machine.faults else found
+
+    def _named(self, found: Assessment, views: SegmentViews) -> Assessment:
+        heard = signature(views, self._detector.references, self._manifest.front_end.axes["spectrum"].hertz)
+        like = most_like(heard, self._machine.faults)
+        return replace(found.noting(f"like {like}"), like=like) if like else found
+
+    def _judged(self, found: Assessment) -> Assessment:
+        """Against the machine's own threshold."""
+        passes = found.state == "anomalous" and found.score is not None and found.score <= self._raised
+        return replace(found, state="normal", note="", shift=None, remainder=None) if passes else found
 
     def _assess(self, views: SegmentViews, signal: Signal) -> Assessment:
         heard, segment = self._as_heard(views), views.segment
@@ -99,7 +122,8 @@ class Assessor:
         if interruption := flaws.interruption(signal.stuck, self._machine.stuck):
             return self._between_gaps(views, signal, replace(heard, state="sensor_fault", note=interruption))
         if signal.clipping:
-            if flagged and signal.health.clipped < _UNREADABLY_CLIPPED and self._bounds.is_loud_and_new(segment):
+            is_readable = signal.health.clipped < _UNREADABLY_CLIPPED
+            if self._judged(heard).state == "anomalous" and is_readable and self._bounds.is_loud_and_new(segment):
                 return replace(heard, note=f"a new loud sound: {signal.clipping}")
             return replace(heard, state="sensor_fault", note=flaws.plain_flaw(signal))
         if flagged and (dead_input := self._dead_input(segment, signal)):
@@ -108,9 +132,9 @@ class Assessor:
             return self._stopped(heard, segment)
         if cut_off := self._bounds.cut_off_at(segment):
             refusal = self._too_narrow(cut_off)
-            return heard.noting(refusal.note) if self._manifest.recipe == "paper" else refusal
+            return self._judged(heard).noting(refusal.note) if self._manifest.recipe == "paper" else refusal
         if not self._makes_allowances:
-            return heard
+            return self._judged(heard)
         found = self._running(views, heard)
         if found.state not in ("anomalous", "shifted"):
             return found
@@ -138,6 +162,7 @@ class Assessor:
     def _as_heard(self, views: SegmentViews) -> Assessment:
         match = self._detector.as_heard(views)
         score = scaled(match.raw_score, self._machine.calibration.threshold, self._manifest.false_alarm_rate)
+        score /= self._lowered
         state: State = "anomalous" if score > 1 else "normal"
         return Assessment(score, match.raw_score, state, drift=self._machine.accepted_shifts.get(match.condition))
 
@@ -213,12 +238,15 @@ class Assessor:
         return trimmed if self._detector.as_heard(trimmed).raw_score < before else views
 
     def _allowing_for_shifts(self, views: SegmentViews, heard: Assessment) -> Assessment:
+        return self._judged(self._with_best_excuse(views, heard))
+
+    def _with_best_excuse(self, views: SegmentViews, heard: Assessment) -> Assessment:
         assert heard.score is not None
         if self._manifest.strict or heard.score < _WORTH_A_FIT:
             return heard
         flagged = heard.score > 1
         excuse = best_excuse(self._detector, views, self._manifest.false_alarm_rate, flagged=flagged)
-        remainder = excuse.remainder
+        remainder = excuse.remainder / self._lowered
         blend = (1 - _SHIFT_WEIGHT) * remainder + _SHIFT_WEIGHT * min(heard.score, 1)
         found = replace(heard, score=min(heard.score, max(remainder, blend)))
         if not flagged:
@@ -228,7 +256,8 @@ class Assessor:
         drift = accepted.get(excuse.condition, Shift()) + excuse.shift
         nearest = min([Shift(), *accepted.values()], key=lambda each: (drift - each).size)
         shift = replace(drift - nearest, moved=excuse.shift.moved)
-        if remainder > 1:  # a shift beyond its bounds takes nothing off, or a failing bearing's roar would score low
+        if remainder > 1 and not remainder <= self._raised < heard.score:
+            # A shift beyond its bounds takes nothing off, or a failing bearing's roar would score low
             return heard if shift.size > 1 else found
         if shift.is_negligible:
             return replace(found, state="normal", drift=None if drift.is_negligible else drift)

@@ -131,7 +131,9 @@ def describe_model(model: Model) -> list[dict[str, Any]]:
                 "conditions": len(set(references.conditions)),
                 "updates": int(references.batches.max()),
                 "typical_raw_score": threshold.typical,
-                "threshold": threshold.at(manifest.false_alarm_rate),
+                "threshold": manifest.raw_threshold(machine),
+                "tuned_by": machine.threshold_factor,
+                "faults": "; ".join(map(str, machine.faults)),
             }
         )
     return rows

@@ -123,6 +123,8 @@ def machine_record(
         longest_stop=max(sound.longest_stop, before.longest_stop if before else 0),
         stopped_below=stopped_below,
         accepted_shifts=before.accepted_shifts if before else {},
+        tuning=before.tuning if before else None,
+        faults=before.faults if before else [],
         coverage=extended(before.coverage if before else Coverage(), (each.time for each in running)),
     )
 

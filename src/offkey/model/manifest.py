@@ -17,7 +17,9 @@ from offkey.features.framing import Framing, framing
 from offkey.features.room import RoomPath
 from offkey.features.segment import Segment
 from offkey.features.views import Axis, axes
+from offkey.model.rows import scaled
 from offkey.scoring.calibration import Calibration
+from offkey.scoring.likeness import Fault
 from offkey.scoring.shift import Shift
 from offkey.scoring.stops import StoppedBelow
 
@@ -92,6 +94,15 @@ class Coverage(BaseModel, frozen=True):
     hours: list[int] = []  # of the day, from 0 to 23
 
 
+class Tuning(BaseModel, frozen=True, allow_inf_nan=False):
+    """A threshold that examples have set."""
+
+    factor: float = Field(gt=0)  # where it lies, as a score of the machine without it
+    healthy: int  # the number of examples
+    faulty: int
+    lost_db: float | None = None  # how much louder a fault must be to pass it, if that was measured
+
+
 class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     name: str
     channel: Channel  # of its sound files
@@ -108,6 +119,12 @@ class Machine(BaseModel, frozen=True, allow_inf_nan=False):
     stopped_below: StoppedBelow = None
     accepted_shifts: dict[int, Shift] = {}  # for each condition that an update added: its shift from the first training
     coverage: Coverage = Coverage()
+    tuning: Tuning | None = None
+    faults: list[Fault] = []  # that it has had, by name
+
+    @property
+    def threshold_factor(self) -> float:
+        return self.tuning.factor if self.tuning else 1.0
 
     def channel_of(self, recording: Recording) -> Channel | None:
         """Where the recording has none of its own."""
@@ -124,5 +141,36 @@ class Manifest(BaseModel, frozen=True, allow_inf_nan=False):
     seed: int
     strict: bool = False  # whether no change is excused as a shift
     false_alarm_rate: float = Field(ge=LOWEST_FALSE_ALARM_RATE, le=HIGHEST_FALSE_ALARM_RATE)
+    trained_rate: float | None = Field(default=None, gt=0, lt=1)  # the false-alarm rate before any tuning
     front_end: FrontEnd
     machines: list[Machine] = Field(min_length=1)
+
+    def raw_threshold(self, machine: Machine) -> float:
+        threshold = machine.calibration.threshold
+        trained = threshold.at(self.false_alarm_rate)
+        return trained + (machine.threshold_factor - 1) * (trained - threshold.typical)
+
+    def level(self, machine: Machine, rate: float) -> float:
+        """The score that this share of the machine's healthy sound passes, by its calibration."""
+        threshold = machine.calibration.threshold
+        return scaled(threshold.at(rate), threshold, self.false_alarm_rate) / machine.threshold_factor
+
+    def rate_above(self, machine: Machine, scores: Floats) -> Floats:
+        """The inverse of `level`."""
+        rates = np.geomspace(0.5, LOWEST_FALSE_ALARM_RATE, 60)
+        return np.exp(np.interp(scores, [self.level(machine, rate) for rate in rates], np.log(rates)))
+
+    def flagged_rate(self, machine: Machine) -> float:
+        """Of healthy segments. A raised threshold is not trusted to lower it: the examples may have called for that."""
+        if machine.threshold_factor >= 1:
+            return self.false_alarm_rate
+        return float(self.rate_above(machine, np.ones(1))[0])
+
+    @property
+    def warning_rate(self) -> float:
+        """Tuning takes no warnings away."""
+        return max(self.false_alarm_rate, self.trained_rate or 0.0)
+
+    def old_threshold(self, machine: Machine) -> float:
+        """The score that was the threshold before tuning raised it, or else 1."""
+        return min(self.level(machine, self.warning_rate), 1.0)

@@ -1,7 +1,7 @@
 """A trained model, and the one path from sound to a verdict."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib import util
@@ -46,7 +46,7 @@ class Model:
         summary: Summary | None = None,
     ) -> None:
         self.manifest, self.method, self.graphs = manifest, method, graphs
-        self.summary = summary  # of the training or update that made it; not kept in its file
+        self.summary = summary  # of the training, update or tuning that made it; not kept in its file
         self.front_end = manifest.front_end
         self.detectors = {
             machine.name: Detector(each, machine.calibration, self.front_end.axes)
@@ -194,6 +194,18 @@ class Model:
         if isinstance(stretch, Unreadable):
             return Row(stretch.recording.file, name, None, None, None, None, "error", stretch.cause)
         return self._assessors[name].row(stretch)
+
+    def stands_out(self, row: Row) -> bool:
+        """Whether it is anomalous, or would be if tuning had not raised the threshold."""
+        if row.state != "normal":
+            return row.state == "anomalous"
+        return (row.score or 0.0) > self.manifest.old_threshold(self.machine(row.machine))
+
+    def with_machines(self, changed: Iterable[Machine], summary: Summary | None = None, **settings: Any) -> "Model":
+        """With other entries for some machines, and other `settings` in its manifest. The references stay."""
+        machines = {each.name: each for each in (*self.manifest.machines, *changed)}
+        manifest = self.manifest.model_copy(update={"machines": list(machines.values()), **settings})
+        return Model(manifest, self.method, [each.references for each in self.detectors.values()], self.graphs, summary)
 
     def references_for(self, recording: Recording) -> References:
         """The normal sound that it is held to: its machine's, at its operating point or near it."""

@@ -37,6 +37,7 @@ class Row:
     operating_point: OperatingPoint | None = None  # the `condition` that the plant gave for it
     running: bool | None = None  # whether the plant said that the machine is meant to run
     unlearned: bool = False  # whether it runs at an operating point that was never learned
+    like: str = ""  # the named fault that it sounds like, with its day. `note` says so too
 
 
 COLUMNS = ("file", "machine", "start", "end", "score", "raw_score", "state", "note", "time")

@@ -67,13 +67,13 @@ class Summary:
             lines.append(f"Left out {count(self.repeats, 'repeated segment')}.")
         if self.transitions:
             lines.append(f"Left out {count(self.transitions, 'segment')} with a start or a stop.")
-        lines += _listed(f"Could not read {count(len(self.unreadable), 'file')}:", self.unreadable)
-        lines += _listed(f"Left out {count(len(self.left_out), 'unusable segment')}:", self.left_out)
-        lines += _listed(
+        lines += listed(f"Could not read {count(len(self.unreadable), 'file')}:", self.unreadable)
+        lines += listed(f"Left out {count(len(self.left_out), 'unusable segment')}:", self.left_out)
+        lines += listed(
             f"Left out {count(len(self.outliers), 'segment')} far from the rest. Teach any healthy one with update:",
             self.outliers,
         )
-        lines += _listed(
+        lines += listed(
             "Rare ways of running, learned as normal. Listen, and remove any that is a fault:", self.small_regimes
         )
         return "\n".join([*lines, *self.notes, *self._coverage_lines(), *self._unit_lines(), self._verdict()])
@@ -140,7 +140,7 @@ class Summary:
         )
 
 
-def _listed(title: str, findings: list[Finding]) -> list[str]:
+def listed(title: str, findings: list[Finding]) -> list[str]:
     more = [f"  and {len(findings) - _NAMED} more"] if len(findings) > _NAMED else []
     return [title, *(f"  {finding}" for finding in findings[:_NAMED]), *more] if findings else []
 

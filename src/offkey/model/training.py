@@ -142,14 +142,20 @@ def train(
 def _check_options(seed: int, device: str, segment: float | None, sample_rate: int | None, rate: float | None) -> None:
     if device not in ("auto", "cpu", "cuda"):
         raise UsageError(f"the device must be auto, cpu or cuda, not {device!r}")
-    for name, value, low, high in (
-        ("the seed", seed, 0, 2**32 - 1),
-        ("the segment's length in seconds", segment, limits.SHORTEST_SEGMENT, limits.LONGEST_SEGMENT),
-        ("the sample rate in Hz", sample_rate, LOWEST_RATE, limits.HIGHEST_RATE),
-        ("the false-alarm rate (0.01 is 1%)", rate, limits.LOWEST_FALSE_ALARM_RATE, limits.HIGHEST_FALSE_ALARM_RATE),
-    ):
-        if value is not None and not low <= value <= high:
-            raise UsageError(f"{name} must be from {low:.10g} to {high:.10g}, not {value:.10g}")
+    _check_range("the seed", seed, 0, 2**32 - 1)
+    _check_range("the segment's length in seconds", segment, limits.SHORTEST_SEGMENT, limits.LONGEST_SEGMENT)
+    _check_range("the sample rate in Hz", sample_rate, LOWEST_RATE, limits.HIGHEST_RATE)
+    check_false_alarm_rate(rate)
+
+
+def check_false_alarm_rate(rate: float | None) -> None:
+    name = "the false-alarm rate (0.01 is 1%)"
+    _check_range(name, rate, limits.LOWEST_FALSE_ALARM_RATE, limits.HIGHEST_FALSE_ALARM_RATE)
+
+
+def _check_range(name: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise UsageError(f"{name} must be from {low:.10g} to {high:.10g}, not {value:.10g}")
 
 
 def _ranges(given: Any) -> list[Range | str]:

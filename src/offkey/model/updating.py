@@ -69,6 +69,11 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
         if moved or not machines[name].room_path:
             machines[name] = with_room_path(machines[name], sound.running, front_end)
         describe(machines[name], references[name], sound, front_end, summary)
+        if tuning := machines[name].tuning:
+            summary.notes.append(
+                f"The threshold of {name} stays at {tuning.factor:.3g} times the trained one. "
+                "Known faults may score lower now: tune it again to be sure that they are caught."
+            )
     updated = manifest.model_copy(update={"machines": list(machines.values())})
     return Model(updated, model.method, list(references.values()), model.graphs, summary)
 

@@ -36,13 +36,16 @@ def sensitivity(
     *,
     sample_rate: int | None = None,
     machine: str | None = None,
-    channel: Channel | str | None = None,
+    channel: Channel | None = None,
+    input_rate: float | str | None = None,
 ) -> dict[str, Sensitivity]:
     """For each machine that these healthy recordings are of. The model must not have learned them.
 
     >>> print(sensitivity(offkey.load("pump.offkey"), "recordings/more-healthy")["machine"])
     """
-    recordings = model.recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel)
+    recordings = model.recordings(
+        sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+    )
     if not (healthy := [each for each in recordings if each.label != "anomalous"]):
         raise OffkeyError("faults are added to healthy sound, and every recording is labelled as faulty")
     refuse_doubts(healthy)

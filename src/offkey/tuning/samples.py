@@ -41,14 +41,19 @@ def healthy_sample(model: Model, recordings: Sequence[Recording], wanted: int) -
 
 
 def unfit_for_probes(model: Model, stretch: Stretch) -> str:
-    """The cause, in a word. Learned sound is known by its spectrum, so a copy under another name counts too."""
+    """The cause, in a word."""
     row = model.score_stretch(stretch)
     if row.state not in ("normal", "shifted"):
         return row.state
+    return "learned" if is_learned(model, stretch) else ""
+
+
+def is_learned(model: Model, stretch: Stretch) -> bool:
+    """By its spectrum, so that a copy under another name counts too."""
     heard = spectrum(model.front_end.segment(stretch))
-    known = model.detectors[row.machine].references.views["spectrum"]
+    known = model.detectors[str(stretch.recording.machine)].references.views["spectrum"]
     nearest = known[(known - heard).var(axis=1).argmin()]
-    return "learned" if copies(np.stack([nearest, heard]), model.front_end)[1] else ""
+    return bool(copies(np.stack([nearest, heard]), model.front_end)[1])
 
 
 def _spread(model: Model, recordings: Sequence[Recording]) -> Iterator[Stretch | Unreadable]:
