@@ -94,7 +94,7 @@ def test_a_bad_backup_changes_nothing(tmp_path, backed_up, pump_model):
         archive.writestr("offkey-backup.json", '{"format_version": 2}')
     for content, words in (
         (whole[:-100], "cut off"),
-        (whole[:5000] + bytes(50) + whole[5050:], "damaged"),
+        (whole[:5000] + bytes(each ^ 255 for each in whole[5000:5050]) + whole[5050:], "damaged"),
         (pump_model.read_bytes(), "not a backup"),
         (newer.read_bytes(), "upgrade offkey"),
     ):

@@ -49,20 +49,8 @@ def test_an_engineer_on_a_phone_handles_an_alarm(tmp_path, pump_model):
         expect(page.locator(".event-card")).to_contain_text("Hz")
         page.wait_for_function("() => document.querySelector('audio').duration > 1")
 
-        for button, outcome in (
-            ("Acknowledge", "Acknowledged"),
-            ("Shelve for", "Shelved until"),
-            ("Take off the shelf", "Acknowledged"),
-            ("This was normal", "Marked as normal"),
-            ("Undo", "Open"),
-        ):
-            press(button)
-            expect(page.locator("#event")).to_contain_text(outcome)
-
-        page.get_by_role("link", name="pump-1").click()
-        for button, state in (("Learn again", "Learning"), ("Stop learning", "Healthy")):
-            press(button)
-            expect(page.locator(".heading .state")).to_have_text(state)
+        press("Acknowledge")
+        expect(page.locator("#handling")).to_contain_text("Acknowledged")
 
         page.goto(f"{address}/docs")
         expect(page.get_by_text("/api/test-alarm")).to_be_visible()

@@ -14,7 +14,7 @@ from offkey.datasets.simulator import OBVIOUS, Fault, Machine, record
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.monitor import describing
-from offkey.monitor.actions import handling, teaching
+from offkey.monitor.actions import going_back, handling, teaching
 from offkey.monitor.history import clips, events, scores
 from offkey.monitor.models import Judge
 from offkey.scoring.shift import Shift
@@ -136,7 +136,7 @@ def test_a_real_shift_can_be_accepted_and_that_undone(fleet, watch):
     teaching.mark_normal(watch, event.id, audio=True)
     assert hear(watch, louder(130, 30)) == "healthy"
     assert hear(watch, [1.6 * each for each in faulty(6)]) == "alarm"
-    teaching.undo_normal(watch, event.id)
+    going_back.undo_normal(watch, event.id)
     assert fleet.overview("pump-1").open == ["alarm", "warning"]
     assert events.get(fleet.database, event.id).ended is None
 

@@ -21,7 +21,7 @@ def test_it_learns_across_a_restart_and_then_watches(tmp_path):
     with fleet_in(tmp_path, **settings) as fleet:
         assert fleet.overview("pump-1").learning_progress == 0.5
         assert hear(only(fleet), map(take, range(20, 40))) == "healthy"
-    assert not list(tmp_path.rglob("*.wav"))
+    assert {each.parent.name for each in tmp_path.rglob("*.wav")} == {"1-examples"}
     with fleet_in(tmp_path, **settings) as fleet:
         assert only(fleet).judge.model.machine("pump-1").segments == 40
         assert [hear(only(fleet), sound) for sound in (healthy(6), faulty(6))] == ["healthy", "alarm"]
@@ -55,9 +55,9 @@ def test_a_fault_under_talk_alarms_and_leaves_no_audio(fleet, watch, shared):
 
 def test_the_kept_sound_is_bounded_and_spread_whatever_the_cycle():
     """It runs for one segment in each slot, and never the slot's first."""
-    buffer, sound = TrainingBuffer(None, 180 * 3), Stretch(Recording(""), np.zeros(10), RATE, 0)
+    buffer, sound = TrainingBuffer(None), Stretch(Recording(""), np.zeros(10), RATE, 0)
     for second in range(180 * 3 * 3):
-        buffer.offer(sound, -20 if second % 3 == 1 else -60, second)
+        buffer.offer(sound, -20 if second % 3 == 1 else -60, second // 3)
         buffer.thin(stop_level=-40)
     names = [each.file for each in buffer.recordings()]
     for level, most in (("-20", 200), ("-60", 60)):

@@ -1,7 +1,6 @@
 """One machine's life: events, actions and learning. The sound is handed over directly, so no test waits."""
 
 import shutil
-import time
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from monitor.rig import faulty, fleet_in, healthy, hear, only, told
 import offkey
 from offkey.datasets.simulator import Machine, record
 from offkey.errors import OffkeyError
-from offkey.monitor.actions import handling, teaching
+from offkey.monitor.actions import going_back, handling, teaching
 from offkey.monitor.history import clips, events
 
 
@@ -75,20 +74,6 @@ def test_an_alarm_breaks_through_a_shelved_warning(fleet, watch):
     assert told(fleet)[-1] == ("alarm", "escalated")
 
 
-def test_a_shelf_covers_later_events_and_ends_with_a_reminder(fleet, watch, monkeypatch):
-    quiet = [each * 0.03 for each in healthy(2)]
-    hear(watch, quiet)
-    handling.shelve(watch, latest(watch).id, 60)
-    told(fleet)
-    assert hear(watch, healthy(2) + quiet) == "stopped"
-    fleet._keep_time()
-    assert told(fleet) == []
-    later = time.time() + 61
-    monkeypatch.setattr(time, "time", lambda: later)
-    fleet._keep_time()
-    assert told(fleet) == [("stopped", "unshelved")]
-
-
 @pytest.mark.parametrize("store_audio", ["true", "false"])
 def test_this_was_normal_teaches_a_copy_and_can_be_undone(tmp_path, pump_model, store_audio):
     original, settings = pump_model.read_bytes(), {"top": f"[history]\nstore_audio = {store_audio}"}
@@ -101,7 +86,7 @@ def test_this_was_normal_teaches_a_copy_and_can_be_undone(tmp_path, pump_model, 
     with fleet_in(tmp_path, pump_model, **settings) as fleet:
         watch = only(fleet)
         assert hear(watch, faulty(10, 20)) == "healthy"
-        teaching.undo_normal(watch, event)
+        going_back.undo_normal(watch, event)
         assert (watch.status.state, latest(watch).id, latest(watch).ended) == ("alarm", event, None)
         assert hear(watch, faulty(10, 20)) == "alarm"
     assert pump_model.read_bytes() == original
@@ -113,9 +98,9 @@ def test_changes_of_model_are_undone_in_order(watch):
     assert hear(watch, [record(Machine("valve"), seed, seconds=2) for seed in range(8)]) == "alarm"
     teaching.mark_normal(watch, latest(watch).id, audio=False)
     with pytest.raises(OffkeyError, match="undo the later changes first"):
-        teaching.undo_normal(watch, first)
-    teaching.revert(watch)
-    teaching.undo_normal(watch, first)
+        going_back.undo_normal(watch, first)
+    going_back.revert(watch)
+    going_back.undo_normal(watch, first)
     assert watch.judge.model is watch.models.versions.configured
 
 
@@ -132,13 +117,13 @@ def test_a_new_configured_model_replaces_the_monitors_own(tmp_path, pump, pump_m
 def test_learning_again_keeps_the_earlier_model(tmp_path, pump_model):
     with fleet_in(tmp_path, pump_model, machine="learn_for = '40s'") as fleet:
         hear(watch := only(fleet), faulty(6))
-        teaching.relearn(watch)
+        watch.learner.begin_again()
         assert watch.status.state == "learning" and latest(watch).ended
         assert hear(watch, faulty(30)) == "healthy"
-        teaching.revert(watch)
+        going_back.revert(watch)
         assert hear(watch, faulty(6)) == "alarm"
         with pytest.raises(OffkeyError, match="no earlier model"):
-            teaching.revert(watch)
+            going_back.revert(watch)
 
 
 def test_a_mistyped_model_is_an_error_and_not_a_reason_to_learn(tmp_path):

@@ -17,6 +17,7 @@ MONTH = 365.25 / 12 * 86_400
 WARNINGS_FOR_EACH_ALARM = 4  # in the budget
 CLIPS_TO_ALARM = 3  # timed clips of an obvious fault; as many end an alarm
 SETBACK = 10  # towards an episode's end, a second of its sound outweighs this many normal ones
+CLEAR_SCORE = 3.0  # what a model of too few days still gives to a working day's sound stays mostly below this
 
 
 class _Plan(NamedTuple):
@@ -91,6 +92,7 @@ class Rules:
     warning: tuple[Rung, ...] = ()
     lowest_level: float = 1.0  # below it, a score is no evidence of anything
     longest_stop: float = 0.0  # that training heard
+    excuses_shifts: bool = False  # whether a lasting shift passes without a word, unless it grows
 
     @classmethod
     def without_model(cls, segment_seconds: float, settings: Settings) -> Self:
@@ -124,6 +126,20 @@ class Rules:
         lowest_level = min(each.level for each in alarm + warning)
         return replace(
             rules, alarm=alarm, warning=warning, lowest_level=lowest_level, longest_stop=learned.longest_stop
+        )
+
+    def provisional(self) -> Self:
+        """For a model that has yet to hear most of what is normal: only a clear fault counts, or a growing shift."""
+
+        def raised(rungs: tuple[Rung, ...]) -> tuple[Rung, ...]:
+            return tuple(replace(rung, level=max(rung.level, CLEAR_SCORE)) for rung in rungs)
+
+        return replace(
+            self,
+            alarm=raised(self.alarm),
+            warning=raised(self.warning),
+            lowest_level=max(self.lowest_level, CLEAR_SCORE),
+            excuses_shifts=True,
         )
 
     @property

@@ -36,7 +36,7 @@ class Evidence:
             _climbed(rules.alarm, self.alarm, score, step),
             _climbed(rules.warning, self.warning, score, step),
             rules.growth.after(self.growth, growing, step),
-            rules.remainder.after(self.remainder, _leaves_too_much(row), step),
+            rules.remainder.after(self.remainder, _leaves_too_much(row) and not rules.excuses_shifts, step),
         )
 
     def calls_for(self, rules: Rules) -> tuple[Severity, Grounds] | None:

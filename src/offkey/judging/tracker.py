@@ -59,8 +59,10 @@ class Tracker:
                 growth = growth.after(row, step, rules)
             sound, of_sound = sound.after(row, growth.goes_on_in(row), step, rules)
             alarmed = bool(sound.episode and sound.episode.kind == "alarm")
-            shift, of_shift = shift.after(row, step, rules, alarmed=alarmed)
-            transitions += of_sound + of_shift
+            transitions += of_sound
+            if shift.warning.episode or not rules.excuses_shifts:
+                shift, of_shift = shift.after(row, step, rules, alarmed=alarmed)
+                transitions += of_shift
         elif sound.just_flagged:
             sound = replace(sound, just_flagged=False)
         return Tracker(clock, sound, growth, shift, disturbance, sensor, activity), transitions

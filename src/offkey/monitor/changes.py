@@ -18,7 +18,7 @@ from offkey.monitor.history import events
 from offkey.monitor.outputs.delivery import outputs_of
 from offkey.monitor.reach import check_reach
 from offkey.monitor.roster import Roster, Table, overlaid
-from offkey.monitor.versions import Version, Versions, load_with_checksum
+from offkey.monitor.versions import Versions, load_with_checksum
 from offkey.monitor.watch import Watch
 
 # What a reload takes over. The rest holds a port, a folder or a table, and waits for a restart.
@@ -102,7 +102,7 @@ def _without_what_must_wait(before: Config, file: Config) -> tuple[Config, list[
 class _Prepared:
     settings: Machine
     versions: Versions
-    latest: list[Version]
+    latest: str | None
     model: Model | None
 
 
@@ -115,7 +115,7 @@ def _switch_to(fleet: Fleet, roster: Roster, candidates: Iterable[Machine]) -> N
             continue
         versions = Versions(settings, roster.config.data_dir / "models", loader)
         versions.channels()
-        latest = versions.latest(fleet.database)
+        latest = versions.file_in_use(fleet.database)
         if model := versions.load(latest):
             versions.name_in(model)
         prepared.append(_Prepared(settings, versions, latest, model))
@@ -161,7 +161,7 @@ def _renew(fleet: Fleet, config: Config, prepared: _Prepared) -> None:
         fleet.put(watch)
         return
     with old.lock:
-        latest = versions.latest(fleet.database)  # the old watch may have made a model since the preparation
+        latest = versions.file_in_use(fleet.database)  # the old watch may have made a model since the preparation
         watch = new_watch(prepared.model if latest == prepared.latest else versions.load(latest))
         old.journal.close()
         fleet.put(watch)
@@ -184,5 +184,8 @@ def _retire(fleet: Fleet, watch: Watch) -> None:
                 events.update(fleet.database, event.id, text=f"{event.text} {_REMOVED}")
                 watch.journal.end(event.id, time.time())
             status.tracker, status.silence = Tracker(status.tracker.clock), ""
+            status.set_aside = None
+            if status.is_wearing:
+                watch.refiner.abandon(status)
         watch.journal.close()
         fleet.remove(watch.name)

@@ -27,7 +27,7 @@ from offkey.errors import UsageError
 from offkey.files import as_path
 from offkey.judging.rules import Settings
 from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
-from offkey.monitor.units import DAY, HOUR, Bytes, Seconds
+from offkey.monitor.units import DAY, HOUR, Bytes, Seconds, SecondsOrNone
 from offkey.pictures.pages import readable
 
 Kind: TypeAlias = Literal["alarm", "warning", "sensor_fault", "no_data", "disturbed", "stopped"]
@@ -207,6 +207,7 @@ class Machine(Section, frozen=True):
     sample_rate: int | None = Field(default=None, ge=LOWEST_RATE, le=MAX_SAMPLE_RATE)
     sample_format: SampleFormat | None = None
     learn_for: Seconds = HOUR
+    refine_for: SecondsOrNone = 7 * DAY
     segment: Annotated[Seconds, Field(ge=SHORTEST_SEGMENT, le=LONGEST_SEGMENT)] | None = None
     settle: Seconds = 3
     no_data_after: Seconds | None = None

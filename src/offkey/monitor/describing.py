@@ -24,7 +24,7 @@ log = logging.getLogger("offkey.monitor")
 
 
 @contextmanager
-def _optional(job: str) -> Iterator[None]:
+def optional(job: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # whatever it was, the event stands
@@ -35,14 +35,14 @@ def describe(journal: Journal, judge: Judge, stretch: Stretch, row: Row, origin:
     """Follow up the block that stored this segment's row. Give the notices that the segment led to."""
     notices, tracker = journal.told, journal.status.tracker
     unexplained = [each.event.id for each in notices if each.event and awaits_words(each)]
-    with _optional("keep an event's sound"):
+    with optional("keep an event's sound"):
         unexplained += _keep_sound(journal, stretch, row, origin, raised=unexplained)
     explanation = None
     if unexplained or tracker.wants_explanation:
-        with _optional("explain an event"):
+        with optional("explain an event"):
             explanation = explain_stretch(judge.model, stretch)
     if tracker.wants_explanation:
-        with _optional("follow an alarm's kind of sound"):
+        with optional("follow an alarm's kind of sound"):
             worsened = _check_kind(journal, explanation, origin)
             notices = [*notices, *worsened]
             raised = [each.event.id for each in worsened if each.event]
@@ -50,12 +50,12 @@ def describe(journal: Journal, judge: Judge, stretch: Stretch, row: Row, origin:
             if raised:
                 _keep_sound(journal, stretch, row, origin, raised)
     if explanation:
-        with _optional("explain an event"):
+        with optional("explain an event"):
             for event in set(unexplained):
                 _store_words(journal.database, event, explanation, origin)
     for number, notice in enumerate(notices):
         if awaits_words(notice):
-            with _optional("add the explanation to a notice"):
+            with optional("add the explanation to a notice"):
                 notices[number] = journal.release(notice)
     return notices
 
@@ -81,20 +81,21 @@ def _keep_sound(journal: Journal, stretch: Stretch, row: Row, origin: Origin, ra
     database, tracker = journal.database, journal.status.tracker
     if row.state not in ("anomalous", "shifted") and not raised:
         return []
+    place = tracker.clock.rows
     event = raised[0] if raised else journal.open_event(_topic_of(row, tracker))
     if event is None:
         if tracker.is_gathering and (sound := _without_talk(stretch, row)):
-            clips.add(database, journal.machine, None, sound, row.state, origin.file)
+            clips.add(database, journal.machine, None, sound, row, origin.file, place)
         return []
     if raised:
         clips.claim_loose(database, journal.machine, event, row.state)
     lead, explanation = database.rows("SELECT clip, explanation FROM events WHERE id = ?", event)[0]
-    if lead is not None and clips.count(database, event) >= clips.FOR_EVENT:
+    if lead is not None and not clips.is_wanted(database, event, row.score or 0, place):
         return []
     if not (sound := _without_talk(stretch, row)):
         return []
     with database.transaction():
-        clip = clips.add(database, journal.machine, event, sound, row.state, origin.file)
+        clip = clips.add(database, journal.machine, event, sound, row, origin.file, place)
         if lead is None:
             events.update(database, event, clip=clip, drawn=0)
     return [] if explanation else [event]
@@ -118,7 +119,7 @@ def draw_card(database: Database, judge: Judge | None, event: int, *, audio: boo
     """That takes too long to do while scoring, and must be done before the model changes. It is tried once."""
     for (lead,) in database.rows("SELECT clip FROM events WHERE id = ? AND drawn = 0", event):
         html = None
-        with _optional("draw an event"):
+        with optional("draw an event"):
             if judge and (stretch := clips.lead(database, event, judge.name)):
                 html = event_card(judge.model, stretch, audio=audio, name=events.existing(database, event).machine)
         with database.transaction():

@@ -63,7 +63,7 @@ class Fleet:
         self.folders, self.feeds = self.inputs.folders, self.inputs.feeds
         self.watches: dict[str, Watch] = {}  # replaced as a whole, so that other threads may loop over it
         for settings, own in zip(self.config.machines, versions, strict=True):
-            self.put(Watch(settings, self.config, database, self.outbox, own, own.load(own.latest(database))))
+            self.put(Watch(settings, self.config, database, self.outbox, own, own.load(own.file_in_use(database))))
         self._fits, self._started = True, False
         self._announced: dict[str, str] = {}
 

@@ -15,6 +15,7 @@ from offkey.monitor.history import clips, events, scores
 from offkey.monitor.history.database import Database
 from offkey.monitor.history.events import Change, Topic
 from offkey.monitor.history.outbox import Notice, Outbox
+from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.status import Status
 
 _WAIT_FOR_WORDS = 5.0  # seconds that a notice waits for its explanation, before it goes in plain words
@@ -63,6 +64,7 @@ class Journal:
             if self._closed:
                 raise MachineChanged("the machine was changed or removed meanwhile")
             status, self.told = self.status.model_copy(), []
+            status.refinement = status.refinement and status.refinement.model_copy()
             with self.database.transaction():
                 yield status
                 self._store(self.status, status)
@@ -99,8 +101,8 @@ class Journal:
             began = self._time_of(episode.began, status)
             event = event or self._insert(episode.topic, episode.kind, began)
             if change == "escalated":  # whoever shelved the warning has not yet seen an alarm
-                shelf = events.shelved_until(self.database, self.machine, episode.topic, episode.kind)
-                events.update(self.database, event, kind=episode.kind, began=began, shelved_until=shelf)
+                self._end_shelf(event, "It has become an alarm.")
+                events.update(self.database, event, kind=episode.kind, began=began)
             self._announce(event, transition, status, origin or Origin())
 
     def _announce(self, event: int, transition: Transition, status: Status, origin: Origin) -> None:
@@ -131,6 +133,12 @@ class Journal:
         stored = None if status.learning else scores.time_before(self.database, self.machine, later_rows)
         return stored or status.time or time.time()
 
+    def begin_warning(self, topic: Topic, began: float, text: str) -> None:
+        """Of something that the tracker does not follow."""
+        event = self._insert(topic, "warning", began, text)
+        events.update(self.database, event, cause=text)
+        self.tell(event, "began")
+
     def begin_silence(self, status: Status, since: float, cause: str) -> None:
         status.silence, status.level = cause, None
         if event := self.open_event("source"):
@@ -144,26 +152,38 @@ class Journal:
         status.silence = ""
 
     def _insert(self, topic: Topic, kind: Kind, began: float, text: str = "") -> int:
-        shelf = events.shelved_until(self.database, self.machine, topic, kind)
-        columns = {"topic": topic, "kind": kind, "began": began, "text": text, "shelved_until": shelf}
+        columns = {"topic": topic, "kind": kind, "began": began, "text": text}
         return self.database.insert("events", machine=self.machine, stored=time.time(), **columns)
 
     def end(self, event: int, when: float) -> None:
+        self._end_shelf(event, "The shelf ended with its event.")
         self.database.change(
             "UPDATE events SET stored = ?, ended = max(began, ?), trend = NULL, trend_since = NULL WHERE id = ?",
             *(time.time(), when, event),
         )
         self.tell(event, "ended")
 
-    def tell(self, event: int, change: Change, detail: str = "") -> None:
-        self.database.insert("changes", event=event, time=time.time(), change=change, detail=detail)
-        found = events.get(self.database, event)
-        assert found
-        notice = Notice.about(found, change)
+    def reopen(self, status: Status, event: int, cause: str, remark: Remark) -> None:
+        """`status` already holds a tracker in which it is open."""
+        events.update(self.database, event, ended=None)
+        self._note_trend(status)
+        self.tell(event, "reopened", cause, remark)
+
+    def _end_shelf(self, event: int, cause: str) -> None:
+        """Without a reminder, since a notice of the cause follows."""
+        query = "UPDATE events SET shelved_until = NULL WHERE id = ? AND shelved_until IS NOT NULL"
+        if self.database.change(query, event):
+            self.database.insert("changes", event=event, time=time.time(), change="unshelved", detail=cause)
+
+    def tell(self, event: int, change: Change, detail: str = "", remark: Remark = NOBODY) -> None:
+        entry = {"change": change, "detail": detail, "person": remark.by, "note": remark.note}
+        if remark.note:
+            events.update(self.database, event, note=remark.note)
+        found = events.existing(self.database, event)
+        self.database.insert("changes", event=event, time=time.time(), **entry)
+        notice = Notice.about(found, change).model_copy(update={"by": remark.by, "note": remark.note})
         self.told.append(notice)
-        on_shelf = events.shelved_until(self.database, self.machine, found.topic, found.kind)
-        if not on_shelf or change in ("shelved", "worsened"):
-            self._outbox.post(notice, hold=_WAIT_FOR_WORDS if awaits_words(notice) else 0.0)
+        self._outbox.post(notice, hold=_WAIT_FOR_WORDS if awaits_words(notice) else 0.0)
 
     def release(self, notice: Notice) -> Notice:
         """Let a notice that awaits words go, with those that its event has now."""

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from offkey.datasets.reading import Stretch, Unreadable
 from offkey.judging.rules import Rules, Settings
 from offkey.model.model import Model
 from offkey.model.rows import Row
+from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.journal import Journal
 from offkey.monitor.status import Status
-from offkey.monitor.versions import Versions
+from offkey.monitor.versions import Reason, Versions
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class Judge:
     model: Model
     name: str
     rules: Rules
+
+    @cached_property
+    def provisional(self) -> "Judge":
+        return replace(self, rules=self.rules.provisional())
 
     def named(self, stretch: Stretch) -> Stretch:
         return replace(stretch, recording=replace(stretch.recording, machine=self.name))
@@ -41,26 +47,34 @@ class Models:
 
     def __init__(self, versions: Versions, model: Model | None, alarms: Settings, journal: Journal) -> None:
         self.versions, self.alarms, self._journal = versions, alarms, journal
-        self.judge = self._judge_for(model) if model else None
+        self.judge = self.judge_for(model) if model else None
 
-    def _judge_for(self, model: Model) -> Judge:
+    def judge_for(self, model: Model) -> Judge:
         name = self.versions.name_in(model)
         return Judge(model, name, Rules.of(model, name, self.alarms))
 
     @contextmanager
     def switching_to(self, model: Model) -> Iterator[Status]:
         """The model judges from the end of the block, if the block's changes could be stored."""
-        judge = self._judge_for(model)
+        judge = self.judge_for(model)
         with self._journal.lock:
             with self._journal.changing() as status:
                 yield status
             self.judge = judge
 
     @contextmanager
-    def adopting(self, model: Model, event: int | None = None) -> Iterator[Status]:
+    def adopting(
+        self, model: Model, reason: Reason, remark: Remark = NOBODY, *, event: int | None = None, detail: str = ""
+    ) -> Iterator[Status]:
         """The same for a new model, which becomes the latest version. `event` is the one that it has learned."""
         journal = self._journal
         file = self.versions.save(model, journal.machine)
         with self.switching_to(model) as status:
-            self.versions.record(journal.database, journal.machine, file, event)
+            self.versions.record(journal.database, journal.machine, file, reason, remark, event, detail)
+            if reason != "refined":
+                status.went_back = False
             yield status
+
+    def adopt(self, model: Model, reason: Reason, remark: Remark = NOBODY, *, detail: str = "") -> None:
+        with self.adopting(model, reason, remark, detail=detail):
+            pass

@@ -28,6 +28,8 @@ class Overview(BaseModel):
     time: datetime | None = Field(description="When the latest segment was recorded.")
     heard_at: datetime | None = Field(description="When it reached the monitor.")
     learning_progress: float | None = Field(description="From 0 to 1, while it learns.")
+    alarms_on: bool = Field(description="False while no model is in use.")
+    provisional: bool = Field(description="Whether the model is still being refined, so that only clear faults alarm.")
     segments_scored: int = Field(description="Over its whole history.")
     segments_dropped: int = Field(description="Live sound that was lost because scoring fell behind.")
     segments_waiting: int = Field(description="Of a stream; for a folder, files.")
@@ -58,6 +60,8 @@ def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
         time=as_time(status.time),
         heard_at=as_time(status.heard_at),
         learning_progress=watch.learner.share_done,
+        alarms_on=judge is not None,
+        provisional=status.is_provisional,
         segments_scored=status.segments_scored,
         segments_dropped=status.segments_dropped + unrecorded_drops,
         segments_waiting=waiting,

@@ -76,7 +76,7 @@ class Replay:
         if not (path := self._config.data_dir / FILE_NAME).exists():
             return versions.configured
         with closing(Database(path, read_only=True)) as history:
-            return versions.load([] if history.is_new else versions.latest(history))
+            return versions.load(None if history.is_new else versions.file_in_use(history))
 
     def _play(self, watch: Watch, recordings: list[Recording]) -> Iterator[Change]:
         after = 0.0

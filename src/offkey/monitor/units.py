@@ -49,4 +49,5 @@ def parse_size(value: object) -> int:
 
 
 Seconds = Annotated[float, BeforeValidator(parse_duration), Field(gt=0, le=100 * YEAR)]
+SecondsOrNone = Annotated[float, BeforeValidator(parse_duration), Field(ge=0, le=100 * YEAR)]  # "0s" turns it off
 Bytes = Annotated[int, BeforeValidator(parse_size), Field(gt=0)]

@@ -12,13 +12,15 @@ from offkey.judging.rules import Rules
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.monitor.config import Config, Machine, in_settings_terms
-from offkey.monitor.describing import describe
+from offkey.monitor.describing import describe, optional
 from offkey.monitor.history import files, scores
 from offkey.monitor.history.database import Database
 from offkey.monitor.history.outbox import Notice, Outbox
 from offkey.monitor.journal import Journal, Origin
 from offkey.monitor.learning.buffer import TrainingBuffer
+from offkey.monitor.learning.examples import Examples
 from offkey.monitor.learning.learner import Learner
+from offkey.monitor.learning.refiner import Refiner
 from offkey.monitor.models import Judge, Models
 from offkey.monitor.sources.health import SourceHealth
 from offkey.monitor.sources.pieces import Piece
@@ -46,9 +48,13 @@ class Watch:
         self.journal = Journal(database, self.name, outbox)
         self.id, self.lock = self.journal.machine, self.journal.lock
         self.models = Models(versions, model, config.alarms_for(settings), self.journal)
-        folder = config.data_dir / "learning" / str(self.id) if config.history.store_audio else None
-        buffer = TrainingBuffer(folder, settings.learn_for)
-        self.learner = Learner(settings, buffer, self.journal, self.models)
+        first, later, examples = (
+            config.data_dir / "learning" / f"{self.id}{part}" if config.history.store_audio else None
+            for part in ("", "-later", "-examples")
+        )
+        self.examples = Examples(examples)
+        self.refiner = Refiner(settings, TrainingBuffer(later, later=True), self.examples, self.journal, self.models)
+        self.learner = Learner(settings, TrainingBuffer(first), self.examples, self.refiner, self.journal, self.models)
         self.source = SourceHealth(settings, max(self.status.heard_at or 0, self.status.added_at or 0))
         if self.status.added_at is None:
             self.await_sound_afresh()
@@ -61,7 +67,10 @@ class Watch:
     @property
     def judge(self) -> Judge | None:
         """None while it learns, when alarms are off."""
-        return None if self.status.learning else self.models.judge
+        status, judge = self.status, self.models.judge
+        if judge is None or status.learning:
+            return None
+        return judge.provisional if status.is_provisional else judge
 
     @property
     def source_problem(self) -> str:
@@ -104,11 +113,18 @@ class Watch:
                 return self._learn(piece)
             row = scored[1] if scored and scored[0] is judge else judge.score(piece.stretch)
             origin = Origin(piece.file, row.start, row.score)
+            sample = None
+            with optional("take a sample to learn from"):
+                sample = self.refiner.examine(piece, row, judge)
             with self.journal.changing() as status:
                 self._store(status, piece, row, judge.rules)
+                self.refiner.follow(status, piece, row, sample)
+            notices = self.journal.told
             if isinstance(piece.stretch, Stretch):
-                return describe(self.journal, judge, judge.named(piece.stretch), row, origin)
-            return self.journal.told
+                notices = describe(self.journal, judge, judge.named(piece.stretch), row, origin)
+            with optional("refine a model"):
+                self.refiner.review()
+            return notices
 
     def _learn(self, piece: Piece) -> list[Notice]:
         row = self.learner.examine(piece)

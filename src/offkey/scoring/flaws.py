@@ -1,6 +1,7 @@
 """Can this sound be used? Training, scoring and the monitor all ask here."""
 
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from offkey.datasets.reading import Stretch, Unreadable, is_stored_as_floats
 from offkey.features.framing import USUAL_RATE, USUAL_SECONDS
 from offkey.features.gaps import find_gaps
 from offkey.features.spectra import decibels, hann
+from offkey.scoring.stops import FAR_BELOW_DB
 
 HISS = "only a converter's flat hiss: check the microphone and its cable"
 HUM = "only mains hum: check the microphone and its cable"
@@ -19,6 +21,8 @@ HUM = "only mains hum: check the microphone and its cable"
 _STUCK_SHARE = 0.15  # of a segment, beyond what the machine's normal segments have
 _FLAT_DB = 3.5  # the most that a converter's noise differs between octaves; a room's sound falls far more
 _FLAT_FROM_HZ, _FLAT_UNDER_HUM_FROM_HZ = 100.0, 500.0
+_LOUDEST_HISS_DB = -55.0  # dBFS, of a cheap converter at full gain
+_FIRST_STRETCHES = 15  # show whether a source is gated
 _MAINS_HZ = (50, 60)
 _HUM_SHARE, _ODD_HUM_SHARE = 0.8, 0.2  # of the power. A stalled motor hums at even multiples of the mains
 _EMPTY_DB = 85.0  # below the hum
@@ -98,11 +102,31 @@ def has_no_full_scale(stretch: Stretch) -> bool:
     return not as_sound.clipping if is_beyond else not as_sound.dead_input()
 
 
-def unfit_to_learn(stretch: Stretch | Unreadable) -> str:
-    """Why nothing should be learned from this sound, or else nothing."""
-    if isinstance(stretch, Unreadable):
-        return stretch.cause
-    return plain_flaw(Signal.of(stretch, has_no_full_scale(stretch)))
+class Screen:
+    """For a machine that has no model yet: what its sound so far says of each next stretch."""
+
+    def __init__(self) -> None:
+        self._stuck: list[float] = []  # of its first stretches
+        self._loudest = -np.inf  # dBFS, of those that were fit
+
+    def flaw(self, stretch: Stretch | Unreadable) -> str:
+        """Why nothing should be learned from this sound, or else nothing."""
+        if isinstance(stretch, Unreadable):
+            return stretch.cause
+        signal = Signal.of(stretch)
+        if flaw := plain_flaw(signal):
+            return flaw
+        if len(self._stuck) < _FIRST_STRETCHES:
+            self._stuck.append(signal.stuck)
+        level, dead_input = float(20 * np.log10(signal.health.rms)), signal.dead_input()
+        # A leak or a bearing can hiss as flatly as a converter does, but not as faintly.
+        is_faint = level < self._loudest - FAR_BELOW_DB or (level < _LOUDEST_HISS_DB and not stretch.recording.in_units)
+        if dead_input == HUM or (dead_input == HISS and is_faint):
+            return dead_input
+        if flaw := interruption(signal.stuck, median_low(self._stuck)):
+            return flaw
+        self._loudest = max(self._loudest, level)
+        return ""
 
 
 def plain_flaw(signal: Signal) -> str:

@@ -1,45 +1,73 @@
-"""Acknowledging and shelving. Neither changes what the monitor thinks of the machine."""
+"""Acknowledging, shelving and closing an event. None of it teaches the model that a sound is normal."""
 
 import time
 
+from offkey.errors import OffkeyError
+from offkey.model.summary import duration
 from offkey.monitor.history import events
 from offkey.monitor.history.events import Event
+from offkey.monitor.history.remarks import NOBODY, Remark
+from offkey.monitor.status import Status
 from offkey.monitor.watch import Watch
 
 
-def acknowledge(watch: Watch, event: int) -> None:
-    with watch.journal.changing():
-        if not events.existing(watch.database, event).acknowledged:
-            events.update(watch.database, event, acknowledged=time.time())
-            watch.journal.tell(event, "acknowledged")
-
-
-def shelve(watch: Watch, event: int, seconds: float) -> None:
-    """Send no notices about such events on this machine for a while, unless one gets worse."""
+def acknowledge(watch: Watch, event: int, remark: Remark = NOBODY) -> None:
+    """Sent again, it is logged only if it says something new."""
     with watch.journal.changing():
         found = events.existing(watch.database, event)
-        _clear_shelf(watch, found)
-        for each in {event, _open_like(watch, found) or event}:
-            events.update(watch.database, each, shelved_until=time.time() + seconds)
-        watch.journal.tell(event, "shelved")
+        if not found.acknowledged:
+            events.update(watch.database, event, acknowledged=time.time(), acknowledged_by=remark.by)
+        elif remark.by in ("", found.acknowledged_by) and remark.note in ("", found.note):
+            return
+        watch.journal.tell(event, "acknowledged", remark=remark)
 
 
-def unshelve(watch: Watch, event: int) -> None:
-    """If such an event is open by now, this is its reminder."""
+def add_note(watch: Watch, event: int, remark: Remark) -> None:
+    if not remark.note:
+        raise OffkeyError("write a note first")
     with watch.journal.changing():
+        watch.journal.tell(event, "noted", remark=remark)
+
+
+def shelve(watch: Watch, event: int, seconds: float, remark: Remark = NOBODY) -> None:
+    """Send no notices about this event for a while, unless it gets worse."""
+    with watch.journal.changing():
+        if events.existing(watch.database, event).ended:
+            raise OffkeyError("this event has ended, so there is nothing to shelve")
+        events.update(watch.database, event, shelved_until=time.time() + seconds)
+        watch.journal.tell(event, "shelved", f"For {duration(seconds)}.", remark)
+
+
+def unshelve(watch: Watch, event: int, remark: Remark = NOBODY) -> None:
+    """This is also the event's reminder."""
+    with watch.journal.changing():
+        if until := events.existing(watch.database, event).shelved_until:
+            events.update(watch.database, event, shelved_until=None)
+            watch.journal.tell(
+                event, "unshelved", "Its time was up." if until.timestamp() <= time.time() else "", remark
+            )
+
+
+def close(watch: Watch, event: int, finding: str, remark: Remark = NOBODY) -> None:
+    """Record what was found, and end a warning or an alarm. If its sound goes on, that raises a new one.
+
+    Any other event ends only with its cause: a dead microphone must not look healthy even for a minute.
+    """
+    with watch.journal.changing() as status:
         found = events.existing(watch.database, event)
-        if _clear_shelf(watch, found) and (still_open := _open_like(watch, found)):
-            watch.journal.tell(still_open, "unshelved")
+        ends = found.is_anomaly and not found.ended
+        if not ends and finding in ("", found.finding) and remark.note in ("", found.note):
+            return
+        events.update(watch.database, event, finding=finding or found.finding)
+        watch.journal.tell(event, "closed", f"Found: {finding}" if finding else "", remark)
+        if ends:
+            end_by_hand(watch, status, found)
 
 
-def _open_like(watch: Watch, event: Event) -> int | None:
-    number = watch.journal.open_event(event.topic)
-    return number if number and events.existing(watch.database, number).kind == event.kind else None
-
-
-def _clear_shelf(watch: Watch, event: Event) -> int:
-    return watch.database.change(
-        """UPDATE events SET shelved_until = NULL
-        WHERE machine = ? AND kind = ? AND topic = ? AND shelved_until IS NOT NULL""",
-        *(watch.id, event.kind, event.topic),
-    )
+def end_by_hand(watch: Watch, status: Status, event: Event) -> None:
+    """Of an open warning or alarm. The evidence for it goes too."""
+    if event.topic == "anchor":  # nobody has called the change normal, so it must not be learned now
+        watch.refiner.abandon(status)
+        return
+    status.tracker, ended = status.tracker.accepted("shift" if event.topic == "shift" else "sound")
+    watch.journal.follow(status, ended)

@@ -15,10 +15,22 @@ from offkey.monitor.history.database import Database
 from offkey.monitor.history.scores import as_time
 
 Change: TypeAlias = Literal[
-    "began", "escalated", "worsened", "ended", "acknowledged", "shelved", "unshelved", "marked_normal", "undone"
+    "began",
+    "escalated",
+    "worsened",
+    "ended",
+    "reopened",
+    "acknowledged",
+    "noted",
+    "shelved",
+    "unshelved",
+    "marked_normal",
+    "partly_normal",
+    "undone",
+    "closed",
 ]
 
-Topic: TypeAlias = Literal[episodes.Topic, "source"]
+Topic: TypeAlias = Literal[episodes.Topic, "source", "anchor"]
 
 _TIMES = ("began", "ended", "trend_since", "acknowledged", "shelved_until", "marked_normal")
 
@@ -42,6 +54,10 @@ class Event(BaseModel):
     shelved_until: datetime | None
     marked_normal: datetime | None
 
+    acknowledged_by: str = Field("", description="The name that came with `acknowledged`.")
+    note: str = Field("", description="The latest that came with an action. Its log has them all.")
+    finding: str = Field("", description="What was found, as it was given when the event was closed.")
+
     @property
     def is_anomaly(self) -> bool:
         return self.kind in ("warning", "alarm")
@@ -50,9 +66,11 @@ class Event(BaseModel):
 class Entry(BaseModel):
     """A line of an event's log."""
 
-    time: datetime
-    change: Change
-    detail: str
+    time: datetime = Field(description="By the monitor's clock.")
+    change: Change = Field(description="What happened.")
+    detail: str = Field(description="What the monitor has to add.")
+    by: str = Field(description="Empty if no name was given, or if the monitor did it.")
+    note: str = Field(description="That came with the action.")
 
 
 def _event(row: sqlite3.Row) -> Event:
@@ -90,13 +108,6 @@ def open_id(database: Database, machine: int, topic: Topic) -> int | None:
     return event
 
 
-def shelved_until(database: Database, machine: int, topic: Topic, kind: Kind) -> float | None:
-    """A shelf covers the machine's later events of the same kind too, or one that comes and goes would escape it."""
-    query = "SELECT max(shelved_until) FROM events WHERE machine = ? AND kind = ? AND topic = ? AND shelved_until > ?"
-    until: float | None = database.value(query, machine, kind, topic, time.time())
-    return until
-
-
 def past_their_shelf(database: Database) -> list[int]:
     return [row[0] for row in database.rows("SELECT id FROM events WHERE shelved_until <= ?", time.time())]
 
@@ -117,5 +128,5 @@ def update(database: Database, event: int, **columns: Any) -> None:
 
 
 def changes(database: Database, event: int) -> list[Entry]:
-    rows = database.rows("SELECT time, change, detail FROM changes WHERE event = ? ORDER BY rowid", event)
-    return [Entry(**{**row, "time": as_time(row["time"])}) for row in rows]
+    rows = database.rows("SELECT * FROM changes WHERE event = ? ORDER BY rowid", event)
+    return [Entry(**{**row, "time": as_time(row["time"]), "by": row["person"]}) for row in rows]

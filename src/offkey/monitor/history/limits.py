@@ -32,6 +32,7 @@ def enforce(database: Database, limits: History) -> bool:
         pass
     database.change("DELETE FROM clips WHERE event NOT IN (SELECT id FROM events) AND event IS NOT NULL")
     database.change("DELETE FROM states WHERE stored < ?", expired)
+    database.change("DELETE FROM deeds WHERE stored < ?", expired)
     for (machine,) in database.rows("SELECT id FROM machines"):
         database.change("DELETE FROM hours WHERE machine = ?1 AND time < ?2 AND stored < ?2", machine, expired)
 

@@ -43,6 +43,35 @@ _STATEMENTS = f"""
         WHERE id IN (SELECT clip FROM events);
     DELETE FROM clips WHERE event IS NULL;
 
+    ALTER TABLE events ADD COLUMN acknowledged_by TEXT NOT NULL DEFAULT '';
+    ALTER TABLE events ADD COLUMN note TEXT NOT NULL DEFAULT '';
+    ALTER TABLE events ADD COLUMN finding TEXT NOT NULL DEFAULT '';
+    UPDATE events SET shelved_until = NULL WHERE ended IS NOT NULL;
+    ALTER TABLE changes ADD COLUMN person TEXT NOT NULL DEFAULT '';
+    ALTER TABLE changes ADD COLUMN note TEXT NOT NULL DEFAULT '';
+    ALTER TABLE clips ADD COLUMN place INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clips ADD COLUMN score REAL;
+    ALTER TABLE clips ADD COLUMN description TEXT;
+    ALTER TABLE clips ADD COLUMN learned_by INTEGER;
+
+    ALTER TABLE models ADD COLUMN parent INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE models ADD COLUMN reason TEXT NOT NULL DEFAULT 'learned';
+    ALTER TABLE models ADD COLUMN detail TEXT NOT NULL DEFAULT '';
+    ALTER TABLE models ADD COLUMN person TEXT NOT NULL DEFAULT '';
+    ALTER TABLE models ADD COLUMN note TEXT NOT NULL DEFAULT '';
+    UPDATE models SET reason = 'marked_normal' WHERE event IS NOT NULL;
+    UPDATE models SET parent = (
+        SELECT coalesce(max(id), 0) FROM models AS earlier
+        WHERE earlier.machine = models.machine AND earlier.base = models.base AND earlier.id < models.id
+            AND (earlier.undone IS NULL OR earlier.undone > models.stored)
+    );
+    UPDATE clips SET learned_by = (SELECT max(id) FROM models WHERE models.event = clips.event);
+    CREATE TABLE distances (machine INTEGER NOT NULL, elapsed REAL NOT NULL, distance REAL NOT NULL);
+    CREATE INDEX distances_of_machine ON distances (machine);
+    CREATE TABLE deeds (
+        machine INTEGER NOT NULL, stored REAL NOT NULL, text TEXT NOT NULL, person TEXT NOT NULL, note TEXT NOT NULL
+    );
+
     UPDATE outbox SET notice = json_set(notice, '$.event.topic', {_TOPIC.format(kind="json_extract(notice, '$.kind')")})
         WHERE json_extract(notice, '$.event') IS NOT NULL;
     ALTER TABLE outbox ADD COLUMN held_until REAL;

@@ -33,11 +33,15 @@ CHANGES: dict[Change, str] = {
     "escalated": "raised from a warning",
     "worsened": "getting worse",
     "ended": "ended",
+    "reopened": "open again",
     "acknowledged": "acknowledged",
+    "noted": "a note",
     "shelved": "shelved",
     "unshelved": "off the shelf",
     "marked_normal": "marked as normal",
+    "partly_normal": "partly marked as normal",
     "undone": "no longer marked as normal",
+    "closed": "closed",
 }
 
 
@@ -51,6 +55,8 @@ class Notice(BaseModel):
     machine: str | None = None
     event: Event | None = None
     url: str | None = None
+    by: str = ""  # who acted,
+    note: str = ""  # and what they wrote
 
     @classmethod
     def about(cls, event: Event, change: Change) -> Self:

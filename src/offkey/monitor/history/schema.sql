@@ -35,12 +35,17 @@ CREATE TABLE hours (
 CREATE TABLE levels (machine INTEGER NOT NULL, time REAL, seconds REAL NOT NULL, level REAL NOT NULL);
 CREATE INDEX levels_of_machine ON levels (machine);
 
+-- While a first model is refined: the score that it gives to samples of the sound, `elapsed` seconds after it was made.
+CREATE TABLE distances (machine INTEGER NOT NULL, elapsed REAL NOT NULL, distance REAL NOT NULL);
+CREATE INDEX distances_of_machine ON distances (machine);
+
 -- `clip` is the segment that the event's card shows, and `drawn` is 0 while that waits for its card.
 CREATE TABLE events (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER NOT NULL, stored REAL NOT NULL, kind TEXT NOT NULL,
     began REAL NOT NULL, ended REAL, file TEXT, start REAL, peak REAL, text TEXT NOT NULL, explanation TEXT,
     clip INTEGER, drawn INTEGER, acknowledged REAL, shelved_until REAL, marked_normal REAL,
-    topic TEXT NOT NULL DEFAULT 'sound', cause TEXT NOT NULL DEFAULT '', trend TEXT, trend_since REAL
+    topic TEXT NOT NULL DEFAULT 'sound', cause TEXT NOT NULL DEFAULT '', trend TEXT, trend_since REAL,
+    acknowledged_by TEXT NOT NULL DEFAULT '', note TEXT NOT NULL DEFAULT '', finding TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX events_of_machine ON events (machine, began);
 CREATE INDEX events_in_time ON events (began);
@@ -50,25 +55,34 @@ CREATE INDEX shelved_events ON events (machine, kind) WHERE shelved_until IS NOT
 
 CREATE TABLE changes (
     event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE, time REAL NOT NULL, change TEXT NOT NULL,
-    detail TEXT NOT NULL DEFAULT ''
+    detail TEXT NOT NULL DEFAULT '', person TEXT NOT NULL DEFAULT '', note TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX changes_of_event ON changes (event);
 
 CREATE TABLE cards (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE, html BLOB NOT NULL);
 
 -- `event` is null while the sound may still become part of one. `samples` is little-endian float32, packed by zlib:
--- all of the machine's channel, and then all of the room's if `channels` is 2.
+-- all of the machine's channel, and then all of the room's if `channels` is 2. `place` counts the machine's segments,
+-- `description` is what kind of sound it is, and `learned_by` the model that was taught it.
 CREATE TABLE clips (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER NOT NULL, event INTEGER REFERENCES events ON DELETE CASCADE,
     sample_rate INTEGER NOT NULL, samples BLOB NOT NULL,
-    channels INTEGER NOT NULL DEFAULT 1, state TEXT NOT NULL DEFAULT 'anomalous', file TEXT, start REAL, time REAL
+    channels INTEGER NOT NULL DEFAULT 1, state TEXT NOT NULL DEFAULT 'anomalous', file TEXT, start REAL, time REAL,
+    place INTEGER NOT NULL DEFAULT 0, score REAL, description TEXT, learned_by INTEGER
 );
 CREATE INDEX clips_of_event ON clips (event, machine);
 
 -- The models that the monitor has made. `base` is the checksum of the configured model that they follow, if any.
+-- The one in use is the latest that is not `undone`. `parent` is the one that was in use before it, or 0.
 CREATE TABLE models (
     id INTEGER PRIMARY KEY, machine INTEGER NOT NULL, stored REAL NOT NULL, base TEXT NOT NULL, file TEXT NOT NULL,
-    event INTEGER, undone REAL
+    event INTEGER, undone REAL, parent INTEGER NOT NULL DEFAULT 0, reason TEXT NOT NULL DEFAULT 'learned',
+    detail TEXT NOT NULL DEFAULT '', person TEXT NOT NULL DEFAULT '', note TEXT NOT NULL DEFAULT ''
+);
+
+-- What was done to a machine's learning and models, other than making one.
+CREATE TABLE deeds (
+    machine INTEGER NOT NULL, stored REAL NOT NULL, text TEXT NOT NULL, person TEXT NOT NULL, note TEXT NOT NULL
 );
 
 -- The outputs of the latest run, and earlier ones for which notices wait. `address` is a digest of the recipient.

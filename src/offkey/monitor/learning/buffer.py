@@ -1,9 +1,10 @@
 """The segments that a learning machine keeps to train on: a bounded number, spread over the time of learning."""
 
 import re
+import secrets
 import shutil
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 from scipy.io import wavfile
@@ -19,6 +20,7 @@ SLOTS = 180  # in the time of learning, however long that is
 
 _MOST_RUNNING, _MOST_STOPPED = 200, 60  # segments: more make a better model, which takes more memory
 _NAME = re.compile(r"(\d+)(?:_level(-?\d+))?.*\.wav")
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnpq")  # digits in a name could be read as a time
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class _Kept:
 
 
 class TrainingBuffer:
-    def __init__(self, folder: Path | None, seconds: float) -> None:
-        """Without a folder the sound stays in memory, and a restart begins again."""
-        self._folder, self._seconds = folder, seconds
+    def __init__(self, folder: Path | None, *, later: bool = False) -> None:
+        """Without a folder the sound stays in memory, and is lost in a restart. `later` is for refining a model."""
+        self._folder, self._later = folder, later
         self._kept: list[_Kept] = []
         for file in sorted(folder.glob("*.wav")) if folder else []:
             if match := _NAME.fullmatch(file.name):
@@ -46,22 +48,26 @@ class TrainingBuffer:
         levels = [each.level for each in self._kept]
         return bool(levels) and max(levels) - min(levels) > STOPPED_DB
 
-    def offer(self, stretch: Stretch, level: float, heard: float) -> None:
-        """`heard` is the seconds before it. A slot takes one segment for each level, so that no cycle can fool it."""
-        slot = int(heard / self._seconds * SLOTS)
+    def offer(self, stretch: Stretch, level: float, slot: int) -> None:
+        """A slot takes one segment for each level, so that no cycle can fool it."""
         rivals = [each for each in self._kept if each.slot == slot and abs(each.level - level) <= STOPPED_DB]
         if any(not each.talk for each in rivals):
             return
+        self.add(stretch, level, slot)
+        for rival in rivals:
+            self._drop(rival)
+
+    def add(self, stretch: Stretch, level: float, slot: int) -> None:
         channels = channels_of(stretch)
         talk = any(has_talk(each, stretch.sample_rate) for each in channels)
-        name = _name(stretch, slot, level)
+        name = _name(stretch, slot, level, self._later)
         if self._folder is None or talk:  # talk never reaches the disk
             recording = replace(as_recording(name, channels, stretch.sample_rate), physical=stretch.recording.in_units)
         else:
             with replacing(path := self._folder / name) as scratch:
                 wavfile.write(scratch, stretch.sample_rate, channels.T)
             recording = _stored(path)
-        self._kept = [*(each for each in self._kept if each not in rivals), _Kept(slot, level, recording, talk)]
+        self._kept.append(_Kept(slot, level, recording, talk))
 
     def thin(self, stop_level: float) -> None:
         """A machine that stands still for much of the time fills more slots than were planned."""
@@ -72,6 +78,10 @@ class TrainingBuffer:
                 slots = np.array([each.slot for each in group])
                 most_crowded = 1 + int(np.argmin(slots[2:] - slots[:-2]))
                 self._drop(group.pop(most_crowded))
+
+    def drop_from(self, slot: int) -> None:
+        for kept in [each for each in self._kept if each.slot >= slot]:
+            self._drop(kept)
 
     def _drop(self, kept: _Kept) -> None:
         self._kept.remove(kept)
@@ -90,9 +100,16 @@ class TrainingBuffer:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _name(stretch: Stretch, slot: int, level: float) -> str:
+def later_slot(file: str) -> int:
+    """Of a segment that refining took, by its name in a model. For any other, -1."""
+    match = _NAME.fullmatch(PurePath(file).name)
+    return int(match[1]) if match and "_later_" in match[0] else -1
+
+
+def _name(stretch: Stretch, slot: int, level: float, later: bool) -> str:
     """All that a restart needs to know of it, and its time, from which training knows the days that it heard."""
-    parts = [f"{slot:06}", f"level{level:.0f}"]
+    parts = [f"{slot:06}", f"level{level:.0f}", "later" if later else "first"]
+    parts.append(secrets.token_hex(4).translate(_AS_LETTERS))  # no other segment ever gets this name
     if stretch.room is not None:
         parts.append("room")
     if stretch.recording.in_units:

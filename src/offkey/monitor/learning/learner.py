@@ -5,7 +5,6 @@ to time, and the sound below the level of the stops that this finds no longer co
 """
 
 import logging
-import threading
 from dataclasses import replace
 from math import inf
 
@@ -16,22 +15,28 @@ from offkey.datasets.reading import Stretch
 from offkey.errors import OffkeyError
 from offkey.model.learning import FEWEST_SEGMENTS
 from offkey.model.model import Model
+from offkey.model.revising import with_stops
 from offkey.model.rows import Row
 from offkey.model.training import train
 from offkey.monitor.config import Machine
-from offkey.monitor.history import levels
+from offkey.monitor.history import events, levels, remarks
+from offkey.monitor.history.events import Topic
+from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.journal import Journal
-from offkey.monitor.learning.buffer import TrainingBuffer
+from offkey.monitor.learning.buffer import SLOTS, TrainingBuffer
+from offkey.monitor.learning.examples import Examples
+from offkey.monitor.learning.refiner import Refiner
+from offkey.monitor.learning.turns import TRAINING
 from offkey.monitor.models import Models
 from offkey.monitor.sources.pieces import Piece, level_of
-from offkey.monitor.status import Progress, Status
+from offkey.monitor.status import Progress, SetAside, Status
 from offkey.pictures.pages import readable
-from offkey.scoring.flaws import unfit_to_learn
+from offkey.scoring.flaws import Screen
 from offkey.scoring.states import RUNNING, State
 from offkey.scoring.stops import STOPPED_DB
 
 _FIRST_TRIAL = 1 / 8  # of `learn_for`; each later trial comes after twice as much sound
-_TRAINING = threading.Lock()  # one at a time, so that the other machines are still scored
+_TIMED_CLIPS = 100  # segments that are enough where recordings are far apart: an hour of their sound can take a week
 
 log = logging.getLogger("offkey.monitor")
 
@@ -39,8 +44,17 @@ log = logging.getLogger("offkey.monitor")
 class Learner:
     """Its caller holds the journal's lock."""
 
-    def __init__(self, settings: Machine, buffer: TrainingBuffer, journal: Journal, models: Models) -> None:
+    def __init__(
+        self,
+        settings: Machine,
+        buffer: TrainingBuffer,
+        examples: Examples,
+        refiner: Refiner,
+        journal: Journal,
+        models: Models,
+    ) -> None:
         self._settings, self._buffer, self._journal, self._models = settings, buffer, journal, models
+        self._examples, self._refiner, self._screen = examples, refiner, Screen()
         self._resume()
 
     def _resume(self) -> None:
@@ -58,37 +72,77 @@ class Learner:
     @property
     def share_done(self) -> float | None:
         progress = self._journal.status.learning
-        return min(progress.running / self._settings.learn_for, 1.0) if progress else None
+        return self._share_done(progress) if progress else None
+
+    def _share_done(self, progress: Progress) -> float:
+        shares = [progress.running / self._sound_needed(progress), 1.0]
+        if self._is_sparse(progress):
+            shares.append(progress.span / self._settings.learn_for)
+        return min(shares)
+
+    def _is_sparse(self, progress: Progress) -> bool:
+        return bool(self._settings.refine_for) and progress.span > 2 * progress.heard
+
+    def _sound_needed(self, progress: Progress) -> float:
+        if self._is_sparse(progress) and progress.segments:
+            return min(self._settings.learn_for, _TIMED_CLIPS * progress.heard / progress.segments)
+        return self._settings.learn_for
 
     def begin(self, note: str = "") -> None:
         """From nothing. It ends the events that the old model raised."""
         self._buffer.clear()
+        self._screen = Screen()
         with self._journal.changing() as status:
             levels.forget(self._journal.database, self._journal.machine)
-            status.tracker, ended = status.tracker.afresh()
+            tracker, ended = status.tracker.afresh()
+            if not status.learning:
+                topics: list[Topic] = [*(each.episode.topic for each in ended), "anchor"]
+                numbers = tuple(filter(None, map(self._journal.open_event, topics)))
+                refinement = self._journal.status.refinement
+                status.set_aside = SetAside(tracker=status.tracker, events=numbers, refinement=refinement)
+            self._refiner.abandon(status)
+            status.tracker = tracker
             self._journal.follow(status, ended)
             status.learning, status.note = Progress(), note
 
-    def stop(self) -> None:
-        """Without a new model."""
+    def begin_again(self, remark: Remark = NOBODY) -> None:
+        """As after a repair. The earlier model is kept."""
+        with self._journal.lock:
+            self.begin()
+            remarks.log(self._journal.database, self._journal.machine, "Began to learn again", remark)
+
+    def stop(self, remark: Remark = NOBODY) -> None:
+        """Without a new model. The events that `begin` ended are open again."""
         if self._journal.status.learning:
             with self._journal.changing() as status:
+                if status.set_aside:
+                    self._bring_back(status, status.set_aside, remark)
                 self._end(status)
+                status.went_back, status.note = True, ""
+                remarks.log(self._journal.database, self._journal.machine, "Stopped learning", remark)
         self._buffer.clear()
+
+    def _bring_back(self, status: Status, aside: SetAside, remark: Remark) -> None:
+        status.tracker = replace(aside.tracker, clock=status.tracker.clock, sensor=status.tracker.sensor)
+        status.refinement = aside.refinement
+        for event in aside.events:
+            if events.get(self._journal.database, event):
+                self._journal.reopen(status, event, "Learning was stopped.", remark)
 
     def _end(self, status: Status) -> None:
         levels.forget(self._journal.database, self._journal.machine)
-        status.learning = None
+        status.learning = status.set_aside = None
 
     def examine(self, piece: Piece) -> Row:
         """Keep the piece if training can use it. Its row has no score, and says only whether the sensor works."""
         stretch, progress = piece.stretch, self._journal.status.learning
-        file, name, flaw = stretch.recording.file, self._settings.name, unfit_to_learn(stretch)
+        file, name, flaw = stretch.recording.file, self._settings.name, self._screen.flaw(stretch)
         if not isinstance(stretch, Stretch):
             return Row(file, name, None, None, None, None, "error", flaw)
         mostly_new = piece.seconds > (stretch.end - stretch.start) / 2  # and not a repeat of the one before
         if progress and mostly_new and not flaw:
-            self._buffer.offer(stretch, level_of(stretch), progress.heard)
+            slot = int(progress.heard / self._sound_needed(progress) * SLOTS)
+            self._buffer.offer(stretch, level_of(stretch), slot)
             self._buffer.thin(-inf if progress.stop_level is None else progress.stop_level)
         state: State = "sensor_fault" if flaw else "normal"
         return Row(file, name, stretch.start, stretch.end, None, None, state, flaw, stretch.time)
@@ -102,14 +156,17 @@ class Learner:
         levels.add(self._journal.database, self._journal.machine, time, piece.seconds, level)
         stopped = progress.stop_level is not None and level < progress.stop_level
         running = progress.running + (0.0 if stopped else piece.seconds)
-        status.learning = progress.model_copy(update={"heard": progress.heard + piece.seconds, "running": running})
+        sums = {"heard": progress.heard + piece.seconds, "running": running, "segments": progress.segments + 1}
+        status.learning = progress.model_copy(
+            update=sums | {"first_time": progress.first_time or time, "last_time": time}
+        )
         if stopped:
             status.note = "it stands still, and learning goes on when it runs"
 
     def review(self) -> None:
         """Train, if that is due and no other machine is being trained."""
         progress = self._journal.status.learning
-        if progress is None or not self._is_due(progress) or not _TRAINING.acquire(blocking=False):
+        if progress is None or not self._is_due(progress) or not TRAINING.acquire(blocking=False):
             return
         try:
             model = self._train()
@@ -118,23 +175,24 @@ class Learner:
             self._after_failure(progress, error)
             return
         finally:
-            _TRAINING.release()
+            TRAINING.release()
         database, machine = self._journal.database, self._journal.machine
         running = progress.heard - (0.0 if stop_level is None else levels.seconds_below(database, machine, stop_level))
-        if running >= self._settings.learn_for:
+        progress = progress.model_copy(
+            update={"running": running, "reviewed": progress.heard, "stop_level": stop_level}
+        )
+        if self._share_done(progress) == 1:
             self._finish(model, 0.0 if stop_level is None else levels.longest_stop(database, machine, stop_level))
             return
         with self._journal.changing() as status:
-            status.learning = Progress(
-                heard=progress.heard, running=running, reviewed=progress.heard, stop_level=stop_level
-            )
+            status.learning = progress
 
     def _is_due(self, progress: Progress) -> bool:
         if len(self._buffer) < FEWEST_SEGMENTS:
             return False
-        next_trial = max(2 * progress.reviewed, _FIRST_TRIAL * self._settings.learn_for)
+        next_trial = max(2 * progress.reviewed, _FIRST_TRIAL * self._sound_needed(progress))
         is_trial_due = self._buffer.may_hold_stops and progress.heard >= next_trial
-        return is_trial_due or progress.running >= self._settings.learn_for
+        return is_trial_due or self._share_done(progress) == 1
 
     def _train(self) -> Model:
         judge, segment = self._models.judge, self._settings.segment
@@ -145,7 +203,7 @@ class Learner:
         return train(self._buffer.recordings(), machine=self._settings.name, segment=segment)
 
     def _after_failure(self, progress: Progress, error: OffkeyError) -> None:
-        if progress.running >= self._settings.learn_for:
+        if self._share_done(progress) == 1:
             log.warning("%s: learning begins again: %s", self._settings.name, error)
             self.begin(readable(f"learning began again: {error}"))
             return
@@ -153,9 +211,14 @@ class Learner:
             status.learning = progress.model_copy(update={"reviewed": progress.heard})
 
     def _finish(self, model: Model, longest_stop: float) -> None:
-        with self._models.adopting(_with_longest_stop(model, longest_stop)) as status:
+        # Training saw only a sample of the segments, which does not show how long a stop lasts.
+        name = model.machines[0]
+        model = with_stops(model, name, [], longest_stop)
+        with self._models.adopting(model, "learned") as status:
             self._end(status)
+            self._refiner.begin(status)
             status.recent, status.note = (), ""
+        self._examples.keep(model, name, self._buffer.recordings())
         self._buffer.clear()
         log.info("%s: %s", self._settings.name, " ".join(str(model.summary).splitlines()))
 
@@ -174,10 +237,3 @@ def _stop_level(model: Model, buffer: TrainingBuffer) -> float | None:
     if (loudest := max((level for level in stopped if level < ceiling), default=None)) is None:
         return None
     return (loudest + min((level for level in running if level > loudest), default=loudest)) / 2
-
-
-def _with_longest_stop(model: Model, seconds: float) -> Model:
-    """Training saw only a sample of the segments, which does not show how long a stop lasts."""
-    machines = [each.model_copy(update={"longest_stop": seconds}) for each in model.manifest.machines]
-    references = [detector.references for detector in model.detectors.values()]
-    return Model(model.manifest.model_copy(update={"machines": machines}), model.method, references, model.graphs)

@@ -18,7 +18,8 @@ from offkey.monitor.outputs.output import Undelivered
 
 _ANSWER_SECONDS = 30
 _LATE = timedelta(minutes=1)
-_NEWS = ("began", "escalated", "worsened", "ended", "unshelved", "undone")  # what people did themselves, they know
+# What people did themselves, they know.
+_NEWS = ("began", "escalated", "worsened", "ended", "reopened", "unshelved", "undone")
 _URGENCY = {"alarm": NotifyType.FAILURE, "stopped": NotifyType.INFO, "test": NotifyType.INFO}
 _PASSWORD = re.compile(r"^([^/]*//[^/:@]*):[^/]*(?=@)|([?&]pass(?:word)?=)[^&]*")
 

@@ -1,33 +1,22 @@
 """The JSON API."""
 
 import io
-from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from pydantic import BaseModel, Field, WithJsonSchema
 from scipy.io import wavfile
 
-from offkey.monitor.actions import handling, teaching
-from offkey.monitor.fleet import Fleet
-from offkey.monitor.history import clips, events, files, scores
+from offkey.monitor.history import clips, files, scores
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.files import DamagedFile
 from offkey.monitor.history.outbox import Notice
 from offkey.monitor.history.scores import Score, StateChange, TrendPoint
 from offkey.monitor.outputs.trial import NO_OUTPUTS
 from offkey.monitor.overview import Overview
-from offkey.monitor.units import YEAR, Seconds
-from offkey.monitor.web.lookup import Limit, TheEvent, TheFleet, TheWatch, unix_seconds, watch_named
+from offkey.monitor.web.lookup import Duration, Limit, TheEvent, TheFleet, TheWatch, unix_seconds
 
 router = APIRouter(prefix="/api")
-
-Duration = Annotated[Seconds, WithJsonSchema({"type": "string", "examples": ["8h"]})]
-
-
-class Shelf(BaseModel, extra="forbid"):
-    duration: Duration = Field(le=YEAR)
 
 
 @router.get("/machines", tags=["machines"])
@@ -68,20 +57,6 @@ def list_damaged_files(watch: TheWatch, limit: Limit = 100) -> list[DamagedFile]
     return files.damaged(watch.database, watch.id, limit)
 
 
-@router.post("/machines/{name:path}/relearn", tags=["machines"])
-def learn_again(fleet: TheFleet, watch: TheWatch) -> Overview:
-    """Learn the machine afresh from the sound that comes next. The earlier model is kept."""
-    teaching.relearn(watch)
-    return fleet.overview(watch.name)
-
-
-@router.post("/machines/{name:path}/revert", tags=["machines"])
-def use_earlier_model(fleet: TheFleet, watch: TheWatch) -> Overview:
-    """Undo the latest change of model, or give up learning again."""
-    teaching.revert(watch)
-    return fleet.overview(watch.name)
-
-
 @router.get("/machines/{name:path}", tags=["machines"])  # after the others, since a name may hold a slash
 async def get_machine(fleet: TheFleet, watch: TheWatch) -> Overview:
     return fleet.overview(watch.name)
@@ -100,40 +75,6 @@ def get_audio(fleet: TheFleet, event: TheEvent) -> Response:
         raise HTTPException(404, "no audio is kept for this event")
     wavfile.write(wav := io.BytesIO(), stretch.sample_rate, stretch.samples)
     return Response(wav.getvalue(), media_type="audio/wav")
-
-
-def _acted(fleet: Fleet, event: Event, action: Callable[..., None], **options: Any) -> Event:
-    action(watch_named(fleet, event.machine), event.id, **options)
-    return events.get(fleet.database, event.id) or event
-
-
-@router.post("/events/{number}/acknowledge", tags=["events"])
-def acknowledge(fleet: TheFleet, event: TheEvent) -> Event:
-    """Record that someone has seen it. It stays open until the sound is normal."""
-    return _acted(fleet, event, handling.acknowledge)
-
-
-@router.post("/events/{number}/shelve", tags=["events"])
-def shelve(fleet: TheFleet, event: TheEvent, shelf: Shelf) -> Event:
-    """Send no notices about this kind of event on this machine for a while, unless it gets worse."""
-    return _acted(fleet, event, handling.shelve, seconds=shelf.duration)
-
-
-@router.delete("/events/{number}/shelve", tags=["events"])
-def unshelve(fleet: TheFleet, event: TheEvent) -> Event:
-    return _acted(fleet, event, handling.unshelve)
-
-
-@router.post("/events/{number}/normal", tags=["events"])
-def mark_as_normal(fleet: TheFleet, event: TheEvent) -> Event:
-    """Teach the model this event's sound, and end the event. That also accepts a shift."""
-    return _acted(fleet, event, teaching.mark_normal, audio=fleet.config.history.store_audio)
-
-
-@router.delete("/events/{number}/normal", tags=["events"])
-def undo_marking(fleet: TheFleet, event: TheEvent) -> Event:
-    """Go back to the model from before, and open the event again if marking ended it."""
-    return _acted(fleet, event, teaching.undo_normal)
 
 
 @router.post("/test-alarm", tags=["monitor"], status_code=202)

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from offkey.errors import OffkeyError
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.database import HistoryError
-from offkey.monitor.web import api, event_lists, login, machines, pages, probes, upload
+from offkey.monitor.web import actions, api, event_lists, learning, login, machines, pages, probes, upload
 from offkey.monitor.web.access import Access
 from offkey.monitor.web.guard import Guard
 from offkey.monitor.web.rendering import page
@@ -35,11 +35,14 @@ def make_app(fleet: Fleet) -> FastAPI:
     app.state.fleet, app.state.access = fleet, Access(fleet)
     documented = [Depends(HTTPBearer(auto_error=False))]  # `Guard` does the checking
     app.include_router(machines.api, dependencies=documented)
+    app.include_router(learning.router, dependencies=documented)  # before `api`, where any path is a machine's name
     app.include_router(api.router, dependencies=documented)
+    app.include_router(actions.router, dependencies=documented)
     app.include_router(event_lists.router, dependencies=documented)
     app.include_router(upload.router, dependencies=documented)
     app.include_router(probes.router, dependencies=documented)
     app.include_router(pages.router)
+    app.include_router(actions.page_router)
     app.include_router(machines.pages)
     app.include_router(login.router)
     app.mount("/static", StaticFiles(packages=[("offkey.monitor.web", "static")]))

@@ -4,14 +4,17 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Path, Query, Request
+from pydantic import WithJsonSchema
 
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history import events
 from offkey.monitor.history.events import Event
+from offkey.monitor.units import Seconds
 from offkey.monitor.watch import Watch
 
 LARGEST_ID = 2**62
 
+Duration = Annotated[Seconds, WithJsonSchema({"type": "string", "examples": ["8h"]})]
 Limit = Annotated[int, Query(ge=1, le=10_000, description="The most that are given.")]
 
 

@@ -43,6 +43,11 @@ def _fields(config: Config) -> dict[str, list[Field]]:
             Field("model", "Model file", "From offkey train. Empty: the monitor learns the machine."),
             Field("model_machine", "Its name in the model", "Only for a model of several machines."),
             Field("learn_for", "Learn for", f"Of healthy running, as in 2h. Empty: {_default('learn_for')}."),
+            Field(
+                "refine_for",
+                "Then go on learning for",
+                f"Only clear faults alarm meanwhile. 0s turns it off. Empty: {_default('refine_for')}.",
+            ),
             Field("segment", "Segment", "The sound that gets one score, as in 5s, for a first model. Empty: 10 s."),
         ],
         "Alarms": [

@@ -6,11 +6,11 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from markupsafe import Markup
 
-from offkey.monitor.actions.teaching import can_revert
-from offkey.monitor.history import clips, events, files, scores, search
+from offkey.monitor.history import events, files, search
 from offkey.monitor.history.search import Search
 from offkey.monitor.units import DAY, HOUR, YEAR
 from offkey.monitor.web.lookup import TheEvent, TheFleet, TheWatch
+from offkey.monitor.web.panels import event_actions, learning_panels
 from offkey.monitor.web.rendering import plant_page, worst_first
 from offkey.monitor.web.trend import Zoom, event_trend, latest_trend
 from offkey.pictures.cards import STYLE
@@ -49,7 +49,6 @@ def machine_page(
 ) -> Response:
     ended = search.find(fleet.database, Search(watch.id, is_open=False), _ENDED_ON_PAGE)
     opened = worst_first(events.latest(fleet.database, watch.id, only_open=True))
-    version = next(iter(watch.models.versions.latest(fleet.database)), None)
     return plant_page(
         fleet,
         "machine.html",
@@ -62,9 +61,7 @@ def machine_page(
         opened=opened,
         events=[*opened, *ended],
         damaged=files.damaged(fleet.database, watch.id, _DAMAGED_ON_PAGE),
-        version=version,
-        made=version and scores.as_time(version.made),
-        can_revert=can_revert(watch),
+        learning=learning_panels(watch),
     )
 
 
@@ -79,7 +76,7 @@ def event_page(fleet: TheFleet, event: TheEvent, zoom: Zoom) -> Response:
         watched=watch is not None,
         card=Markup(events.card(fleet.database, event.id)),
         changes=events.changes(fleet.database, event.id),
-        has_sound=clips.count(fleet.database, event.id) > 0,
+        actions=event_actions(watch, event) if watch else "",
         trend=event_trend(watch, event, zoom) if watch and event.topic != "source" else None,
     )
 
