@@ -12,6 +12,7 @@ from monitor.rig import RATE, faulty, fleet_in, free_port, healthy, only, rtsp_s
 from scipy.io import wavfile
 
 import offkey
+from offkey.audio.ffmpeg import Decoder
 from offkey.audio.streams import open_stream
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
@@ -149,3 +150,20 @@ def test_a_card_is_opened_as_its_machines_ask(tmp_path, pump_model, monkeypatch)
         only(fleet).check_source()
         assert asked == [("hw:1", 4, {"ca_file": None, "sample_rate": 96_000, "sample_format": "s24"})]
         assert events.latest(fleet.database)[0].text == "No sound can come from hw:1: cannot open it: no such device."
+
+
+@pytest.mark.parametrize(("codec", "form"), [("pcm_s16be", "au"), ("pcm_mulaw", "au"), ("mp2", "mp2")])
+def test_packets_decoded_in_batches_give_the_same_samples(tmp_path, codec, form):
+    def batching(packets):
+        listed = [packet for packet, _ in packets]
+        return (listed[first : first + 7] for first in range(0, len(listed), 7))
+
+    with av.open(path := tmp_path / f"a.{form}", "w") as file:
+        track = file.add_stream(codec, RATE, layout="stereo")
+        sound = av.AudioFrame.from_ndarray(np.stack(healthy(2)), "fltp", "stereo")
+        sound.sample_rate = RATE
+        file.mux([*track.encode(sound), *track.encode(None)])
+    with Decoder(av.open(path), 1) as singly, Decoder(av.open(path), 1) as batched:
+        expected = np.hstack(list(singly.blocks()))
+        assert expected.shape[1] >= 2 * RATE
+        assert np.array_equal(np.hstack(list(batched.blocks_in_batches(batching))), expected)

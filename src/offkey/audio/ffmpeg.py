@@ -1,9 +1,9 @@
 """Compressed sound, sound tracks and streams, as FFmpeg decodes them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from typing import Self
+from typing import Self, TypeAlias
 
 import av
 import numpy as np
@@ -22,6 +22,12 @@ _USUAL_JITTER, _JITTER_AFTER_DAMAGE = 0.5, 0.005
 _MOST_LOST = 600.0  # seconds beyond the length of the sound so far; a longer jump is a clock that was set
 
 _POLL = 0.005  # seconds between asking a device that had nothing ready
+_USUAL_PACKET = 0.02  # seconds, for one that states no duration
+# The bytes in a sample of the codecs that cameras use, and whose packets can simply be joined.
+_PLAIN_CODECS = {"pcm_mulaw": 1, "pcm_alaw": 1, "pcm_s16be": 2, "pcm_s24be": 3}
+
+# From packets, each with its seconds, to lists of them.
+Batching: TypeAlias = Callable[[Iterator[tuple[av.Packet, float]]], Iterator[list[av.Packet]]]
 
 
 class Decoder:
@@ -84,7 +90,23 @@ class Decoder:
 
     def blocks(self) -> Iterator[Floats]:
         """Arrays of (channels, samples) with full scale at 1, and NaN for sound that a file has lost."""
-        for frame in self._frames() if self._timeout else _gathered(self._with_losses()):
+        return self._blocks(self._frames(self._packets()) if self._timeout else _gathered(self._with_losses()))
+
+    def blocks_in_batches(self, batching: Batching) -> Iterator[Floats]:
+        """Of live sound, with far less work for each packet. `batching` decides when packets are read."""
+        tick = float(self._stream.time_base or 0)
+        timed = ((each, (each.duration or 0) * tick or _USUAL_PACKET) for each in self._packets())
+        return self._blocks(frame for batch in batching(timed) for frame in self._frames_of_batch(batch))
+
+    def _frames_of_batch(self, packets: list[av.Packet]) -> Iterator[av.AudioFrame | int]:
+        if size := self.channels * _PLAIN_CODECS.get(self.codec, 0):
+            # As decoding them one by one would, so that a packet that is cut off shifts no later sample.
+            whole = (memoryview(each)[: each.size // size * size] for each in packets if each.size)
+            return self._frames([av.Packet(joined)] if (joined := b"".join(whole)) else [])
+        return _gathered(self._frames(packets))
+
+    def _blocks(self, frames: Iterable[av.AudioFrame | int]) -> Iterator[Floats]:
+        for frame in frames:
             if isinstance(frame, int):
                 for first in range(0, frame, _BLOCK_SAMPLES):
                     yield np.full((self.channels, min(_BLOCK_SAMPLES, frame - first)), np.nan, np.float32)
@@ -116,7 +138,7 @@ class Decoder:
         jitter = _JITTER.get(form, _USUAL_JITTER)
         allowance = _MOST_LOST * rate
         expected = self._position if form == "flac" and self.seconds else None
-        for frame in self._frames():
+        for frame in self._frames(self._packets()):
             if frame.pts is not None:
                 stamped = round(frame.pts * samples_per_tick)
                 lost = 0 if expected is None else stamped - expected
@@ -133,17 +155,14 @@ class Decoder:
             self._just_damaged = False
             yield frame
 
-    def _frames(self) -> Iterator[av.AudioFrame]:
-        try:
-            for packet in self._packets():
-                try:
-                    yield from self._stream.decode(packet)
-                    if packet.is_corrupt:
-                        self._damaged = self._just_damaged = True
-                except av.FFmpegError:  # one bad packet costs only its own sound
+    def _frames(self, packets: Iterable[av.Packet]) -> Iterator[av.AudioFrame]:
+        for packet in packets:
+            try:
+                yield from self._stream.decode(packet)
+                if packet.is_corrupt:
                     self._damaged = self._just_damaged = True
-        except av.FFmpegError:
-            self._damaged = True
+            except av.FFmpegError:  # one bad packet costs only its own sound
+                self._damaged = self._just_damaged = True
 
     def _packets(self) -> Iterator[av.Packet]:
         """Some devices, such as those of macOS, answer "try again" and do not wait for their next buffer."""
@@ -154,9 +173,10 @@ class Decoder:
                     waited = 0.0
                     yield packet
                 return
-            except BlockingIOError:
-                if waited >= (self._timeout or 0):
-                    raise
+            except av.FFmpegError as error:
+                if not isinstance(error, BlockingIOError) or waited >= (self._timeout or 0):
+                    self._damaged = True
+                    return
                 time.sleep(_POLL)
                 waited += _POLL
 
