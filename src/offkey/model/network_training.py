@@ -60,7 +60,7 @@ def train_networks(
         views[name] = _views(network, graphs[name], corpus)
     rows = np.split(np.arange(len(every)), np.cumsum(sizes)[:-1])
     return graphs, {
-        machine: replace(pool, views=pool.views | {name: views[name][own] for name in views}, seen=seen[own])
+        machine: replace(pool, views=dict(pool.views) | {name: views[name][own] for name in views}, seen=seen[own])
         for (machine, pool), own in zip(pools.items(), rows, strict=True)
     }
 

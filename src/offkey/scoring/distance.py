@@ -6,6 +6,8 @@ from offkey.arrays import Flags, Floats
 
 _NEIGHBOURS = 2
 _WIDEST = 2.5  # the most that one vector's surroundings count as sparser, or denser, than the usual
+_LONG = 64  # elements, over which rounding to a ten-thousandth of each one's spread averages out
+_LARGEST_INT16 = 32_767
 
 
 class Neighbours:
@@ -27,13 +29,9 @@ class Neighbours:
         self._weight = count / (1 - shrinkage)  # the covariance is (X'X + ridge) / weight
         scaled = np.vstack([normal - self.centre, np.full(length, drift * self._weight**0.5, np.float32)]) * self._gains
         in_covariance = np.r_[hosts, True]
-        self._rows = scaled * in_covariance[:, None]
-        self._ridge = self._weight * shrinkage * max(float(np.square(scaled[:-1][hosts]).mean()), 1e-6)
-        # With P the inverse of X'X + ridge, both x'Px and x'PX follow from XP, which is never larger than X.
-        self._solved = np.zeros_like(scaled)
-        self._solved[in_covariance] = _solve(scaled[in_covariance], self._ridge)
-        self._solved[~in_covariance] = self._times_inverse(scaled[~in_covariance])
-        products = self._solved[:-1] @ scaled[:-1].T
+        ridge = self._weight * shrinkage * max(float(np.square(scaled[:-1][hosts]).mean()), 1e-6)
+        self._inverse = (_FewRows if count < length else _ManyRows)(scaled, in_covariance, ridge)
+        products = self._inverse.products()
         self._own = products.diagonal().copy()
         self.scales = np.full(len(normal), 1 / length, np.float32)  # makes a square the mean of squared deviations
         if length > 1 and len(normal) > _NEIGHBOURS:  # on a line, gaps between neighbours are mere chance
@@ -47,23 +45,63 @@ class Neighbours:
 
     def chi_squares(self, vectors: Floats) -> Floats:
         """As `squares`, but summed over the elements and with no allowance for sparseness."""
-        scaled = (vectors - self.centre) * self._gains
-        cross = scaled @ self._solved.T
-        own = (scaled * (scaled - cross @ self._rows)).sum(axis=-1, keepdims=True) / self._ridge
-        return np.maximum(own - 2 * cross[..., :-1] + self._own, 0) * self._weight
+        own, cross = self._inverse.terms((vectors - self.centre) * self._gains)
+        return np.maximum(own - 2 * cross + self._own, 0) * self._weight
 
     def times_precision(self, directions: Floats) -> Floats:
         """Each row times the inverse of the covariance."""
-        return self._times_inverse(directions * self._gains) * self._gains * self._weight
-
-    def _times_inverse(self, scaled: Floats) -> Floats:
-        return (scaled - scaled @ self._solved.T @ self._rows) / self._ridge
+        return self._inverse.times(directions * self._gains) * self._gains * self._weight
 
 
-def _solve(rows: Floats, ridge: float) -> Floats:
-    """X (X'X + ridge)^-1, which is also (XX' + ridge)^-1 X: whichever system is smaller."""
-    few = len(rows) < rows.shape[1]
-    wide = (rows if few else rows.T).astype(float)
-    inverse = np.linalg.inv(wide @ wide.T + ridge * np.eye(len(wide)))
-    solved = inverse @ wide
-    return np.ascontiguousarray(solved if few else solved.T, np.float32)
+class _FewRows:
+    """P, the inverse of X'X + ridge, where X has fewer rows than columns. All follows from XP, which is smaller than P.
+
+    Of the `scaled` rows, X is those `in_covariance`. All but the last are normal vectors.
+    """
+
+    def __init__(self, scaled: Floats, in_covariance: Flags, ridge: float) -> None:
+        self._scaled, self._in_covariance, self._ridge = scaled, in_covariance, ridge
+        rows = scaled[in_covariance].astype(float)
+        self._solved = np.zeros_like(scaled)
+        self._solved[in_covariance] = np.linalg.inv(rows @ rows.T + ridge * np.eye(len(rows))) @ rows
+        self._solved[~in_covariance] = self.times(scaled[~in_covariance])
+
+    def times(self, vectors: Floats) -> Floats:
+        return self._times(vectors, vectors @ self._solved.T)
+
+    def _times(self, vectors: Floats, cross: Floats) -> Floats:
+        return (vectors - (cross * self._in_covariance) @ self._scaled) / self._ridge
+
+    def terms(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """x'Px, and x'Pr for each normal vector r."""
+        cross = vectors @ self._solved.T
+        return (vectors * self._times(vectors, cross)).sum(axis=-1, keepdims=True), cross[..., :-1]
+
+    def products(self) -> Floats:
+        """r'Ps for every two normal vectors."""
+        return self._solved[:-1] @ self._scaled[:-1].T
+
+
+class _ManyRows:
+    """The same where P is the smaller. Long vectors are most of a monitor's memory, and are kept in 16 bits."""
+
+    def __init__(self, scaled: Floats, in_covariance: Flags, ridge: float) -> None:
+        rows, normal = scaled[in_covariance].astype(float), scaled[:-1]
+        self._matrix = np.linalg.inv(rows.T @ rows + ridge * np.eye(rows.shape[1])).astype(np.float32)
+        self._normal: np.ndarray = normal
+        self._steps = np.ones(normal.shape[1], np.float32)
+        if normal.shape[1] >= _LONG:  # as integers, since NumPy is slow to widen float16
+            self._steps = np.abs(normal).max(axis=0).clip(1e-6) / _LARGEST_INT16
+            self._normal = np.rint(normal / self._steps).astype(np.int16)
+
+    def times(self, vectors: Floats) -> Floats:
+        return vectors @ self._matrix
+
+    def terms(self, vectors: Floats) -> tuple[Floats, Floats]:
+        solved = self.times(vectors)
+        cross = (solved * self._steps) @ self._normal.astype(np.float32, copy=False).T
+        return (vectors * solved).sum(axis=-1, keepdims=True), cross
+
+    def products(self) -> Floats:
+        normal = self._normal * self._steps
+        return self.times(normal) @ normal.T

@@ -1,5 +1,7 @@
 """What a neighbour leaves behind once it is cancelled: the machine gets the benefit of the doubt, and no more."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from offkey.arrays import Floats
@@ -15,7 +17,9 @@ _MASKED_DB = {"flux": 3.0, "rhythm": 6.0}  # how far these views may be off wher
 _NEAREST = 4
 
 
-def beside_neighbour(cleaned: SegmentViews, foreign: Segment, unpredictable: float, normal: Views) -> SegmentViews:
+def beside_neighbour(
+    cleaned: SegmentViews, foreign: Segment, unpredictable: float, normal: Mapping[str, Floats]
+) -> SegmentViews:
     """The `cleaned` views, each moved toward the `normal` ones as far as a trace of the `foreign` sound explains."""
     removed, segment = cleaned.of(foreign), cleaned.segment
     left = max(_LEFT * unpredictable / max(1 - unpredictable, 0.1), _LEAST_LEFT)

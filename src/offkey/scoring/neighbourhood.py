@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from offkey.arrays import Flags, Floats
-from offkey.features.views import LEVEL_VIEWS, Views
+from offkey.features.views import LEVEL_VIEWS
 from offkey.parallel import single_threaded_blas
 from offkey.scoring.distance import Neighbours
 from offkey.scoring.room_floor import RoomFloor
@@ -14,7 +14,9 @@ GAIN_DRIFT_DB = 0.3  # an MP3 encoder alone changes the level this much
 class Neighbourhood:
     """`normal` has a row for each reference. A view's distance is worked out when it is first needed."""
 
-    def __init__(self, normal: Views, guests: Flags, floor: RoomFloor, drift: float = GAIN_DRIFT_DB) -> None:
+    def __init__(
+        self, normal: Mapping[str, Floats], guests: Flags, floor: RoomFloor, drift: float = GAIN_DRIFT_DB
+    ) -> None:
         self.normal, self.guests, self.floor, self._drift = normal, guests, floor, drift
         self._neighbours: dict[str, Neighbours] = {}
 

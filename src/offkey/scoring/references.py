@@ -1,12 +1,12 @@
 """What a model keeps of one machine's normal sound."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 
 from offkey.arrays import Flags, Floats, Integers
-from offkey.features.views import Views
 
 MAX_REFERENCES = 1024  # for each machine
 STOP = -1  # in place of a regime. Only models of format 1 hold such references
@@ -20,7 +20,7 @@ _EXACT_COPY = 1e-8  # squared decibels
 class References:
     """A row for each normal segment, in the order of recording."""
 
-    views: Views  # (rows, length) under each name
+    views: Mapping[str, Floats]  # (rows, length) under each name
     files: np.ndarray  # absolute paths, or the names of arrays
     starts: Floats  # seconds into the file
     batches: Integers  # 0 for training, then one more for each update
@@ -52,11 +52,32 @@ class References:
         views = {name: vectors[rows] for name, vectors in self.views.items()}
         return type(self)(views, **{name: column[rows] for name, column in self.columns().items()})
 
+    def part(self, rows: Flags) -> Self:
+        """As `take`, but it holds no second copy of the views."""
+        return type(self)(_SomeRows(self.views, rows), **{name: each[rows] for name, each in self.columns().items()})
+
     def followed_by(self, later: Self) -> Self:
-        def join(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        def join(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
             return {name: np.concatenate([array, second[name]]) for name, array in first.items()}
 
         return type(self)(join(self.views, later.views), **join(self.columns(), later.columns()))
+
+
+class _SomeRows(Mapping[str, Floats]):
+    def __init__(self, views: Mapping[str, Floats], rows: Flags) -> None:
+        self._views, self._rows = views, rows
+
+    def __getitem__(self, name: str) -> Floats:
+        return self._views[name][self._rows]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._views
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._views)
+
+    def __len__(self) -> int:
+        return len(self._views)
 
 
 def squared_distances(vectors: Floats) -> Floats:
@@ -96,7 +117,7 @@ def thin(references: References, limit: int = MAX_REFERENCES) -> tuple[Integers,
     return _add_farthest(_outline(references.views), even, limit), even
 
 
-def _outline(views: Views) -> Floats:
+def _outline(views: Mapping[str, Floats]) -> Floats:
     """A short vector that tells conditions apart."""
     spectra = views["spectrum"]
     edges = np.unique(np.geomspace(1, spectra.shape[1], 96).astype(int)) - 1

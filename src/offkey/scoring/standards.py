@@ -74,7 +74,7 @@ def _group_in_band(running: References, axes: Mapping[str, Axis]) -> list[Member
 class Standard:
     def __init__(self, references: References, members: Members, axes: Mapping[str, Axis]) -> None:
         own = np.isin(references.regimes, members.hosts + members.guests)
-        self.references = references = references if own.all() else references.take(own)
+        self.references = references = references if own.all() else references.part(own)
         guests = np.isin(references.regimes, members.guests)
         level = float(np.median(references.views["level"][~guests]))
         self.neighbourhood = Neighbourhood(references.views, guests, RoomFloor(axes, level))
