@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, File, HTTPException, Response, UploadFile
 from fastapi.responses import HTMLResponse
@@ -29,6 +29,7 @@ from offkey.model.rows import Row
 from offkey.model.summary import duration
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.models import Judge
+from offkey.monitor.segment_fields import ExplanationJson, ScoredSegment
 from offkey.monitor.watch import Watch
 from offkey.monitor.web.lookup import TheFleet, TheWatch
 from offkey.monitor.web.rendering import fragment
@@ -65,9 +66,8 @@ class UploadEpisode(BaseModel):
 class UploadVerdict(BaseModel):
     outcome: Outcome = Field(description="The verdict as one word, as in a report.")
     text: str = Field(description="The verdict in sentences.")
-    explanation: dict[str, Any] | None = Field(
-        description="What changed in the segment that best shows why, as `offkey explain --format json` gives it: "
-        "`text` has the words and `changes` the figures. Null if no sound could be read."
+    explanation: ExplanationJson | None = Field(
+        description="What changed in the segment that best shows why. Null if no sound could be read."
     )
     episodes: list[UploadEpisode] = Field(description="The events that the recording alone would have raised.")
 
@@ -153,10 +153,10 @@ def _check_length(recording: Recording, longest: float) -> None:
 
 
 @router.post("/api/machines/{name:path}/score")
-def score_file(fleet: TheFleet, watch: TheWatch, file: Sent) -> list[Row]:
+def score_file(fleet: TheFleet, watch: TheWatch, file: Sent) -> list[ScoredSegment]:
     """Score each segment of a recording with the machine's model. This stores nothing and raises no event."""
     with _received(fleet, watch, file) as upload:
-        return upload.rows()
+        return [ScoredSegment.model_validate(row) for row in upload.rows()]
 
 
 @router.post("/api/machines/{name:path}/verdict")
