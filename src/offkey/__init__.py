@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from offkey.evaluation.evaluate import evaluate as evaluate
     from offkey.features.segment import Segment as Segment
     from offkey.methods.registry import register as register
+    from offkey.methods.training_segments import TrainingSegment as TrainingSegment
+    from offkey.model.embeddings import Embeddings as Embeddings
+    from offkey.model.estimator import Detector as Detector
     from offkey.model.inspection import inspect as inspect
     from offkey.model.model import Model as Model
     from offkey.model.model import load as load
@@ -26,11 +29,14 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that `offkey --help` loads no numeric library.
 _HOMES = {
+    "Detector": "model.estimator",
+    "Embeddings": "model.embeddings",
     "Model": "model.model",
     "OffkeyError": "errors",
     "Row": "model.rows",
     "Scores": "model.rows",
     "Segment": "features.segment",
+    "TrainingSegment": "methods.training_segments",
     "benchmark": "evaluation.benchmark",
     "evaluate": "evaluation.evaluate",
     "explain": "reporting.explain",

@@ -17,8 +17,8 @@ from offkey.errors import OffkeyError
 from offkey.evaluation.evaluate import evaluate
 from offkey.evaluation.results import Result
 from offkey.files import check_writable, replacing
+from offkey.methods.base import can_train_networks
 from offkey.model.model import load
-from offkey.model.network_training import can_train_networks
 from offkey.model.training import train
 from offkey.parallel import ordered_map
 from offkey.progress import progress_bar

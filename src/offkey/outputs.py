@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
     from offkey.arrays import Floats
 
-OutputKind: TypeAlias = Literal["model", "table", "report", "picture", "sound", "progress file", "backup"]
+OutputKind: TypeAlias = Literal[
+    "model", "table", "report", "picture", "sound", "progress file", "backup", "file of embeddings"
+]
 
 BACKUP_MANIFEST = "offkey-backup.json"
 
@@ -31,6 +33,7 @@ _HEADERS = [
     "machine state change after time file start text",
     "machine change band low_hz high_hz limit unit",
     _FIGURES,
+    _FIGURES.replace("domain", "domain attributes"),
     f"type {_FIGURES}",
     f"method type {_FIGURES} auc_sd pauc_sd",
     "method type auc auc_sd auc_low auc_high pauc pauc_sd source_auc target_auc harmonic_auc harmonic_pauc "
@@ -46,6 +49,8 @@ _OTHER_TABLES = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+
+EMBEDDINGS_SIGNATURE = "offkey_views"  # the array that names the views
 
 _SIGNATURE = "Drawn by offkey"
 _SOUND_SIGNATURE = "An example made by offkey"
@@ -136,6 +141,14 @@ def _is_backup(path: Path) -> bool:
         return False
 
 
+def _is_embeddings(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return f"{EMBEDDINGS_SIGNATURE}.npy" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
 def _is_table(path: Path) -> bool:
     beginning = _beginning(path)
     first_line = beginning.removeprefix(b"[\n").partition(b"\n")[0].decode(errors="replace")
@@ -143,6 +156,7 @@ def _is_table(path: Path) -> bool:
         headings = [*json.loads(first_line.removesuffix(",")).keys()]
     except (ValueError, AttributeError, RecursionError):
         headings = re.split(",|  +", first_line.strip())
+    headings = [each for each in headings if not each.startswith("share_")]  # a model's views have any names
     return " ".join(headings) in _HEADERS or bool(_OTHER_TABLES.match(beginning))
 
 
@@ -169,6 +183,7 @@ def _is_progress_file(path: Path) -> bool:
 _RECOGNISERS: dict[OutputKind, Callable[[Path], bool]] = {
     "model": _is_model,
     "backup": _is_backup,
+    "file of embeddings": _is_embeddings,
     "table": _is_table,
     "report": _is_report,
     "picture": _is_picture,

@@ -59,7 +59,8 @@ def train(fleet, method, recipe, seed=0):
 
 
 def test_the_suite_covers_every_recipe():
-    assert set(QUICK) == {(method, recipe) for method in BUILT_IN for recipe in METHODS[method]}
+    apart = {("pretrained", "tuned")}  # it needs an encoder, and has tests of its own
+    assert set(QUICK) | apart == {(method, recipe) for method in BUILT_IN for recipe in METHODS[method]}
 
 
 @pytest.mark.parametrize(("method", "recipe"), QUICK)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import offkey
-from offkey.cli import benchmark, dcase, demo, evaluate, explain, inspect, learn, monitor, score, tune
+from offkey.cli import benchmark, dcase, demo, embed, evaluate, explain, inspect, learn, monitor, score, tune
 from offkey.cli.output import note
 from offkey.errors import OffkeyError, UsageError
 from offkey.files import naming_failures
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, inspect, learn, score, evaluate, tune, explain, benchmark, monitor):
+for commands in (demo, inspect, learn, score, evaluate, tune, explain, benchmark, embed, monitor):
     app.add_typer(commands.app)
 app.add_typer(dcase.app, name="dcase")
 

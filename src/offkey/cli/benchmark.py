@@ -51,6 +51,12 @@ def benchmark(
     ] = None,
     recipe: options.RecipeChoice = Recipe.tuned,
     settings: options.Settings = None,
+    backend: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A,B", help="distance, cosine, bandwise, or a class such as pyod.models.knn.KNN. Default: distance."
+        ),
+    ] = None,
     year: Year = None,
     seeds: Annotated[str, Option(metavar="N|A,B", help="How many seeds, counted from 0, or a list of them.")] = "1",
     folds: Annotated[
@@ -89,6 +95,7 @@ def benchmark(
         ",".join(method or ["profile"]),
         recipe=recipe.value,
         settings=options.parse_settings(settings),
+        backend=",".join(backend) if backend else None,
         seeds=_seeds(seeds),
         folds=folds,
         year=year,

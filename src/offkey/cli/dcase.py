@@ -63,7 +63,7 @@ def submit(
     recipe: options.RecipeChoice = Recipe.tuned,
     settings: options.Settings = None,
     year: Year = None,
-    seed: Annotated[int, Option(help="The same seed gives the same network.")] = 0,
+    seed: Annotated[int, Option(help="On the CPU, the same seed gives the same network.")] = 0,
     device: options.DeviceChoice = Device.auto,
     channel: options.ChannelChoice = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files of an earlier submission.")] = False,
@@ -75,7 +75,7 @@ def submit(
 
     system, *others = parse_systems(method, recipe.value, options.parse_settings(settings))
     if others:
-        raise UsageError("a submission is of one method")
+        raise UsageError("a submission is of one method with one back end")
     done = submit(
         dataset, output, system, year=year, seed=seed, device=device.value, channel=channel, overwrite=overwrite
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -19,6 +20,9 @@ app = typer.Typer()
 def evaluate(
     model: options.ModelPath,
     paths: options.Paths,
+    by_attributes: Annotated[
+        bool, typer.Option("--by-attributes", help="Add a row for each of a machine's attributes.")
+    ] = False,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
     input_rate: options.InputRate = None,
@@ -30,12 +34,11 @@ def evaluate(
     Labels come from a manifest, DCASE names, or folders such as normal/ and faulty/.
     """
     from offkey.datasets.discover import find_recordings
-    from offkey.evaluation.results import COLUMNS
 
     loaded, recordings = offkey.load(model), find_recordings(paths, input_rate=input_rate)
     check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
-    evaluation = offkey.evaluate(loaded, recordings, machine=machine, channel=channel)
-    write_figures(COLUMNS[1:], [*evaluation.results, evaluation.mean], form, output)
+    evaluation = offkey.evaluate(loaded, recordings, machine=machine, channel=channel, by_attributes=by_attributes)
+    write_figures(evaluation.columns, [*evaluation.results, evaluation.mean], form, output)
     for line in (*evaluation.notes, *evaluation.unreadable):
         note(line)
     if evaluation.unreadable or evaluation.mean.auc is None:

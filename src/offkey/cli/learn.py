@@ -1,5 +1,6 @@
 """`offkey train` and `offkey update`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,16 +30,26 @@ StoppedBelow = Annotated[
 ]
 
 
+class Backend(StrEnum):
+    """Those that a model file can hold."""
+
+    distance = "distance"
+    cosine = "cosine"
+    bandwise = "bandwise"
+
+
 @app.command(epilog="Example: offkey train recordings/healthy -o pump.offkey")
 def train(
     paths: options.Paths,
     output: NewModel,
     method: Annotated[
-        str, Option(metavar="NAME", help="profile, dptrans, aithu, autoencoder, mobilenetv2 or ensemble.")
+        str,
+        Option(metavar="NAME", help="profile, dptrans, aithu, autoencoder, mobilenetv2, ensemble, pretrained; or A+B."),
     ] = "profile",
     recipe: options.RecipeChoice = Recipe.tuned,
     settings: options.Settings = None,
-    seed: Annotated[int, Option(help="The same seed gives the same network.")] = 0,
+    backend: Annotated[Backend, Option(case_sensitive=False, help="How views become a score.")] = Backend.distance,
+    seed: Annotated[int, Option(help="On the CPU, the same seed gives the same network.")] = 0,
     device: options.DeviceChoice = Device.auto,
     by_folder: Annotated[bool, Option("--by-folder", help="Each sub-folder is one machine.")] = False,
     units: Annotated[
@@ -78,6 +89,7 @@ def train(
         method.lower(),
         recipe=recipe.value,
         settings=options.parse_settings(settings),
+        backend=backend.value,
         seed=seed,
         device=device.value,
         by_folder=by_folder,

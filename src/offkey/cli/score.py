@@ -27,6 +27,7 @@ def score(
     model: options.ModelPath,
     paths: options.Paths,
     per_file: Annotated[bool, Option("--per-file", help="One row for each file, not for each segment.")] = False,
+    shares: Annotated[bool, Option("--shares", help="Add a column for each view's share in the score.")] = False,
     fail_on_anomaly: Annotated[
         bool, Option("--fail-on-anomaly", help="Exit with 3 if any state is not normal.")
     ] = False,
@@ -51,7 +52,8 @@ def score(
     check_output(output, "table", [model, *paths, *(each.path for each in recordings)])
     columns = COLUMNS if any(map(has_time, recordings)) else COLUMNS[:-1]
     scoring = partial(loaded.score_recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
-    journal = _journal(output)
+    views = loaded.compared if shares else []
+    journal = None if shares else _journal(output)  # it keeps only the usual columns
     check_output(journal, "progress file")
     numbered = resuming(scoring, recordings, journal, _job(model, per_file)) if journal else scoring(recordings)
     states: Counter[str] = Counter()
@@ -63,9 +65,9 @@ def score(
                 states[row.state] += 1
                 advance(index - done)
                 done = index
-                yield attrgetter(*columns)(row)
+                yield *attrgetter(*columns)(row), *map(row.shares.get, views)
 
-    write_table(columns, rows(), form, output)
+    write_table([*columns, *(f"share_{view}" for view in views)], rows(), form, output)
     if output and journal:
         journal.unlink()
         remove_leftovers(output)

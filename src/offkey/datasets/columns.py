@@ -9,13 +9,27 @@ from offkey.datasets.recording import Label
 from offkey.datasets.signals import OperatingPoint, parse_operating_point
 from offkey.errors import OffkeyError
 
-COLUMNS = ("path", "machine", "label", "domain", "channel", "start", "end", "condition", "running", "unit", "fault")
+COLUMNS = (
+    "path",
+    "machine",
+    "label",
+    "domain",
+    "attributes",
+    "channel",
+    "start",
+    "end",
+    "condition",
+    "running",
+    "unit",
+    "fault",
+)
 
 _OTHER_HEADINGS = {  # each counts only where no column has the name itself
     "path": r"paths|(file|audio|wav|recording) ?paths?",
     "machine": r"machines|(machine|asset|equipment)( ?(name|id|no|number|tag))?",
     "label": r"labels",
     "domain": r"domains",
+    "attributes": r"attribute|attrs?",
     "channel": r"chan|ch|channel ?(no|number|index)",
     "start": r"(start|begin)s?( ?(time|at))?|(t|time|segment|clip) ?start|from|onset",
     "end": r"(end|stop|finish)s?( ?(time|at))?|(t|time|segment|clip) ?(end|stop)|to|until",

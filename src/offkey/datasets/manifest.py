@@ -122,6 +122,7 @@ def _recording(cells: list[str], columns: dict[str, Column], folder: Path) -> Re
         machine=row.get("machine"),
         label=_label(row["label"], columns["label"]) if "label" in row else named.label,
         domain=row.get("domain", "").lower() or named.domain,
+        attributes=row.get("attributes", named.attributes),
         channel=parse_channel(row["channel"], of_table=named.is_table) if "channel" in row else None,
         serial=row.get("unit"),
         start=start,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -18,9 +19,10 @@ from offkey.evaluation.summary import OVERVIEW_COLUMNS, SECTION_COLUMNS, Overvie
 from offkey.evaluation.systems import parse_systems
 from offkey.evaluation.tables import Figures, escaped, markdown_table
 from offkey.files import check_writable
-from offkey.methods.registry import BUILT_IN, METHODS
+from offkey.methods.registry import METHODS, parts_of
 from offkey.model.training import with_room_channel
 from offkey.progress import progress_bar
+from offkey.scoring.backends import Backend
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -89,6 +91,7 @@ def benchmark(
     *,
     recipe: Literal["tuned", "paper"] = "tuned",
     settings: Mapping[str, Any] | None = None,
+    backend: Backend | Sequence[Backend] | None = None,
     seeds: int | Iterable[int] = 1,
     folds: int | None = None,
     year: int | None = None,
@@ -104,10 +107,11 @@ def benchmark(
 ) -> Benchmark:
     """Compare methods on a labelled data set. The options are those of `offkey benchmark`.
 
+    `backend` is one or several, each a name or a detector of scikit-learn or PyOD.
     `seeds` is how many, counted from 0, or a list. Each run is kept in the folder `results`, if one is given,
     and is not done again while its data, settings and code stay the same.
     """
-    systems = parse_systems(methods, recipe, settings or {})
+    systems = parse_systems(methods, recipe, settings or {}, backend)
     seeds = range(seeds) if isinstance(seeds, int) else list(dict.fromkeys(seeds))
     paths = as_paths(dataset)
     if not seeds or seeds[MAX_SEEDS:]:
@@ -129,7 +133,7 @@ def benchmark(
         done.notes.append("These types are not all of one DCASE year, so there is no official score.")
     contents = runs.content_digests([each for task in tasks for each in (*task.train, *task.test)])
     planned = [
-        Run(system, METHODS[system.method], task, seed, device, data)
+        Run(system, {part: METHODS[part] for part in parts_of(system.method)}, task, seed, device, data)
         for task in tasks
         for data in [runs.data_digest(task, contents)]
         for system in systems
@@ -177,18 +181,24 @@ def _tasks(types: Mapping[str, Sequence[Recording]], folds: int | None, done: Be
 def _outcomes(
     planned: Sequence[Run], results: PathLike | None, jobs: int | None, scheduler: str | None, done: Benchmark
 ) -> list[Outcome | str]:
-    """A method of the user's own is always run again: its code can change without our knowing."""
     files = {
         index: Path(results, "runs", f"{run.key()}.json")
         for index, run in enumerate(planned)
-        if results is not None and run.system.method in BUILT_IN
+        if results is not None and run.system.is_repeatable()
     }
     outcomes: dict[int, Outcome | str] = {index: kept for index, file in files.items() if (kept := runs.saved(file))}
     done.reused = len(outcomes)
+
+    def front_end(index: int) -> tuple[object, ...]:
+        run = planned[index]
+        return run.system.front_end(), run.task.machine_type, run.task.fold, run.seed
+
     if waiting := [index for index in range(len(planned)) if index not in outcomes]:
+        together = grouped(waiting, front_end).values()
+        batches = [[planned[index] for index in indices] for indices in together]
         with progress_bar("Benchmark", len(waiting)) as advance:
-            finished = job_map(runs.perform, [planned[index] for index in waiting], jobs=jobs, scheduler=scheduler)
-            for index, outcome in zip(waiting, finished, strict=True):
+            finished = job_map(runs.perform, batches, jobs=jobs, scheduler=scheduler)
+            for index, outcome in zip(chain(*together), chain.from_iterable(finished), strict=True):
                 outcomes[index] = outcome
                 if index in files and isinstance(outcome, Outcome) and not outcome.problems:
                     runs.save(outcome, files[index])

@@ -1,17 +1,30 @@
 """How well a trained model does on labelled recordings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 
 from offkey.datasets.discover import Sources, find_recordings
+from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Channel, Recording
 from offkey.errors import OffkeyError
 from offkey.evaluation.protocol import groups
-from offkey.evaluation.results import ALL, COLUMNS, Clip, Result, mean_result, one_class
+from offkey.evaluation.results import (
+    ALL,
+    ATTRIBUTE_COLUMNS,
+    COLUMNS,
+    AttributeResult,
+    Clip,
+    Result,
+    grouped,
+    mean_result,
+    measure,
+    one_class,
+)
 from offkey.evaluation.tables import Figures
 from offkey.model.model import Model
 from offkey.model.rows import Row
 from offkey.model.summary import count
+from offkey.parallel import ordered_map
 from offkey.progress import progress_bar
 
 _NAMED = 5
@@ -25,8 +38,12 @@ class Evaluation(Figures):
     notes: list[str]  # what was left out, and what else bears on the figures
     unreadable: list[str]  # each file with its cause
 
+    @property
+    def columns(self) -> Sequence[str]:
+        return ATTRIBUTE_COLUMNS if isinstance(self.mean, AttributeResult) else COLUMNS[1:]
+
     def _table(self) -> tuple[Sequence[str], Sequence[object], list[str]]:
-        return COLUMNS[1:], [*self.results, self.mean], [*self.notes, *self.unreadable]
+        return self.columns, [*self.results, self.mean], [*self.notes, *self.unreadable]
 
 
 def evaluate(
@@ -37,6 +54,7 @@ def evaluate(
     machine: str | None = None,
     channel: Channel | None = None,
     input_rate: float | str | None = None,
+    by_attributes: bool = False,
 ) -> Evaluation:
     """Give each labelled file one score, as `score(per_file=True)` does. A score above 1 is an alarm.
 
@@ -58,7 +76,22 @@ def evaluate(
     notes += [*unscored, *_caveats(model, recordings, rows)]
     notes += [f"{one_class(each)}." for each in results if each.auc is None]
     mean = mean_result("", "mean", [each for each in results if each.domain == ALL])
+    if by_attributes:
+        results, mean = list(_with_attributes(results, clips)), AttributeResult(*astuple(mean))
+        if not any(clip.attributes for clip in clips):
+            notes.append("No recording has attributes: they come from DCASE names, or a manifest's attributes column.")
     return Evaluation(results, mean, clips, notes, unreadable)
+
+
+def _with_attributes(results: Sequence[Result], clips: Sequence[Clip]) -> Iterator[Result]:
+    """Before a machine's whole, a row for each of its attributes, which compares those clips only."""
+    of_machine = grouped((clip for clip in clips if clip.attributes), lambda clip: clip.machine)
+    for result in results:
+        own = of_machine.get(result.machine, []) if result.domain == ALL else []
+        for attributes, group in sorted(grouped(own, lambda clip: clip.attributes).items()):
+            figures = astuple(measure(result.type, result.machine, ALL, group))
+            yield replace(AttributeResult(*figures), attributes=attributes)
+        yield AttributeResult(*astuple(result))
 
 
 def some(names: Sequence[str]) -> str:
@@ -88,6 +121,26 @@ def file_rows(model: Model, recordings: Sequence[Recording]) -> list[Row]:
     return rows
 
 
+def file_rows_of_each(models: Sequence[Model], recordings: Sequence[Recording]) -> list[list[Row]]:
+    """`file_rows` of models that differ only in their back end. A segment's views are worked out once."""
+    if len(models) == 1:
+        return [file_rows(models[0], recordings)]
+
+    def of_recording(recording: Recording) -> list[Row]:
+        rows = []
+        for stretch in models[0].stretches(recording):
+            views = models[0].views_on_demand(stretch) if isinstance(stretch, Stretch) else None
+            rows.append([model.score_stretch(stretch, views) for model in models])
+        return [model.whole_file(own) for model, own in zip(models, zip(*rows, strict=True), strict=True)]
+
+    files = []
+    with progress_bar("Scoring", len(recordings)) as advance:
+        for rows in ordered_map(of_recording, recordings):
+            files.append(rows)
+            advance()
+    return [list(own) for own in zip(*files, strict=True)]
+
+
 def as_clips(
     recordings: Sequence[Recording], rows: Sequence[Row], machine_type: str = "", fold: int = 0
 ) -> tuple[list[Clip], list[str], list[str]]:
@@ -102,7 +155,9 @@ def as_clips(
             unscored.append(f"Left out {name}: {row.note}.")
         else:
             anomalous, score = each.label == "anomalous", float(row.score)
-            clips.append(Clip(name, machine_type, row.machine, each.domain, anomalous, score, score > 1, fold))
+            clips.append(
+                Clip(name, machine_type, row.machine, each.domain, anomalous, score, score > 1, fold, each.attributes)
+            )
     return clips, unscored, unreadable
 
 

@@ -27,6 +27,7 @@ class Clip:
     score: float
     flagged: bool | None  # None where a submission has no decisions
     fold: int = 0  # every fold scores the anomalous clips, under the same names
+    attributes: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +47,14 @@ class Result:
     false_alarms: float | None  # the share of normal clips that were flagged
 
 
+@dataclass(frozen=True, slots=True)
+class AttributeResult(Result):
+    attributes: str = ALL
+
+
 COLUMNS = tuple(field.name for field in fields(Result))
 FIGURES = COLUMNS[COLUMNS.index("auc") :]
+ATTRIBUTE_COLUMNS = ("machine", "domain", "attributes", *COLUMNS[3:])
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

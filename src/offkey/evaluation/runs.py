@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -16,17 +16,20 @@ from pydantic import TypeAdapter
 from offkey.datasets.recording import Recording
 from offkey.errors import OffkeyError, UsageError
 from offkey.evaluation.dataset import Task
-from offkey.evaluation.evaluate import as_clips, file_rows
+from offkey.evaluation.evaluate import as_clips, file_rows_of_each
 from offkey.evaluation.results import Clip
 from offkey.evaluation.systems import System
 from offkey.files import replacing
 from offkey.methods.base import Method
 from offkey.methods.registry import METHODS
+from offkey.model.backend_choice import with_backend
 from offkey.model.model import Model
+from offkey.model.rows import Row
 from offkey.model.training import train
 from offkey.parallel import ordered_map
+from offkey.scoring.calibration import DISTANCE
 
-_LIBRARIES = ("offkey", "av", "numpy", "onnxruntime", "scipy", "soxr", "torch")
+_LIBRARIES = ("offkey", "av", "numpy", "onnxruntime", "scipy", "soxr", "torch", "transformers")
 _SOURCE_OF_SCORES = ("audio", "datasets", "features", "networks", "methods", "scoring", "model", "evaluation")
 
 
@@ -35,7 +38,7 @@ class Run:
     """All that a worker needs."""
 
     system: System
-    recipes: dict[str, type[Method]]  # a worker has not seen `offkey.register`
+    methods: dict[str, dict[str, type[Method]]]  # a worker has not seen `offkey.register`
     task: Task
     seed: int
     device: str
@@ -44,7 +47,12 @@ class Run:
     def key(self) -> str:
         """It changes with anything that could change the outcome."""
         system = self.system
-        parts = [system.method, system.recipe, system.configured().model_dump(exclude_unset=True)]
+        parts = [
+            system.method,
+            system.recipe,
+            system.backend,
+            system.configured().model_dump(exclude_unset=True, serialize_as_any=True),
+        ]
         return _digest([*parts, self.task.machine_type, self.task.fold, self.seed, self.device, self.data, versions()])
 
 
@@ -66,18 +74,42 @@ class Outcome:
     clips: list[Clip]
 
 
-def perform(_shared: None, run: Run) -> Outcome | str:
-    """The outcome, or why there is none: one failed run must not end a night's benchmark."""
-    METHODS[run.system.method] = run.recipes
-    task, began = run.task, perf_counter()
+def perform(_shared: None, runs: Sequence[Run]) -> list[Outcome | str]:
+    """Runs that differ only in their back end share one training, and the views of each test segment.
+
+    Each gives its outcome, or why there is none: one failed run must not end a night's benchmark.
+    """
+    first, began = runs[0], perf_counter()
+    METHODS.update(first.methods)
     try:
-        model = fit(run.system, task.train, run.seed, run.device)
-        trained = perf_counter()
-        rows = file_rows(model, task.test)
+        trained = fit(replace(first.system, backend=DISTANCE), first.task.train, first.seed, first.device)
     except UsageError:
         raise
     except OffkeyError as error:
-        return str(error)
+        return [str(error)] * len(runs)
+    shared_seconds = perf_counter() - began
+    outcomes: dict[int, Outcome | str] = {}
+    models, train_seconds = {}, {}
+    for index, run in enumerate(runs):
+        began = perf_counter()
+        try:
+            models[index] = with_backend(trained, run.system.backend)
+        except OffkeyError as error:
+            outcomes[index] = str(error)
+        train_seconds[index] = shared_seconds + perf_counter() - began
+    began = perf_counter()
+    try:
+        rows = file_rows_of_each(list(models.values()), first.task.test) if models else []
+    except OffkeyError as error:
+        return [outcomes.get(index, str(error)) for index in range(len(runs))]
+    score_seconds = perf_counter() - began
+    for (index, model), own in zip(models.items(), rows, strict=True):
+        outcomes[index] = _outcome(runs[index], model, own, train_seconds[index], score_seconds)
+    return [outcomes[index] for index in range(len(runs))]
+
+
+def _outcome(run: Run, model: Model, rows: Sequence[Row], train_seconds: float, score_seconds: float) -> Outcome:
+    task = run.task
     clips, unscored, unreadable = as_clips(task.test, rows, task.machine_type, task.fold)
     notes, unread = training_findings(model)
     return Outcome(
@@ -90,8 +122,8 @@ def perform(_shared: None, run: Run) -> Outcome | str:
         device=run.device,
         data=run.data,
         versions=versions(),
-        train_seconds=trained - began,
-        score_seconds=perf_counter() - trained,
+        train_seconds=train_seconds,
+        score_seconds=score_seconds,
         notes=notes + unscored,
         problems=unread + unreadable,
         clips=clips,
@@ -100,7 +132,7 @@ def perform(_shared: None, run: Run) -> Outcome | str:
 
 def fit(system: System, recordings: Sequence[Recording], seed: int, device: str) -> Model:
     options: dict[str, Any] = {"recipe": system.recipe, "settings": system.settings, "seed": seed, "device": device}
-    return train(recordings, system.method, **options)
+    return train(recordings, system.method, backend=system.backend, **options)
 
 
 def training_findings(model: Model) -> tuple[list[str], list[str]]:
@@ -146,7 +178,7 @@ def content_digests(recordings: Sequence[Recording]) -> dict[str, str]:
 def data_digest(task: Task, contents: dict[str, str]) -> str:
     def described(each: Recording) -> list[object]:
         where = [each.path.name, contents[each.file], each.channel, each.room_channel, each.start, each.end]
-        return [*where, each.input_rate, each.machine, each.label, each.domain]
+        return [*where, each.input_rate, each.machine, each.label, each.domain, each.attributes]
 
     return _digest([[described(each) for each in part] for part in (task.train, task.test)])
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from offkey.arrays import Flags, Floats, Integers
+from offkey.arrays import Floats, Integers
 from offkey.features.spectra import MEL_BANDS
 
 
@@ -16,25 +16,29 @@ class Corpus:
     starts: Integers  # for each clip: its first frame,
     lengths: Integers  # its number of frames,
     machines: Integers  # its machine, counted from 0,
-    domains: Integers  # and its domain, counted from 0
+    domains: Integers  # its domain,
+    classes: Integers  # and its class: its machine, unless that has several
 
     @classmethod
-    def collect(cls, spectrograms: Iterable[Floats], machines: Integers, domains: Integers) -> Self:
+    def collect(
+        cls, spectrograms: Iterable[Floats], machines: Integers, domains: Integers, classes: Integers | None = None
+    ) -> Self:
         buffer, lengths = bytearray(), []  # grows in place, where joining a list would double the memory
         for spectrogram in spectrograms:
             buffer += spectrogram.tobytes()
             lengths.append(len(spectrogram))
         frames = np.frombuffer(buffer, np.float32).reshape(-1, MEL_BANDS)
-        return cls(frames, np.cumsum(lengths) - lengths, np.array(lengths), machines, domains)
+        return cls(
+            frames,
+            np.cumsum(lengths) - lengths,
+            np.array(lengths),
+            machines,
+            domains,
+            machines if classes is None else classes,
+        )
 
     def __len__(self) -> int:
         return len(self.starts)
-
-    def take(self, clips: Flags) -> Self:
-        """These clips, without copying their frames."""
-        return type(self)(
-            self.frames, self.starts[clips], self.lengths[clips], self.machines[clips], self.domains[clips]
-        )
 
     def spectrogram(self, clip: int) -> Floats:
         return self.frames[self.starts[clip] : self.starts[clip] + self.lengths[clip]]
@@ -42,6 +46,10 @@ class Corpus:
     @property
     def machine_count(self) -> int:
         return int(self.machines.max()) + 1
+
+    @property
+    def class_count(self) -> int:
+        return int(self.classes.max()) + 1
 
 
 def sliding_windows(spectrogram: Floats, frames: int, stride: int) -> Floats:

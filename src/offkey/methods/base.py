@@ -1,18 +1,23 @@
 """What every method is: its settings, and how it turns a segment into views."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from importlib import util
 from itertools import islice
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from offkey.arrays import Floats
+from offkey.arrays import Floats, Integers
+from offkey.datasets.recording import Recording
+from offkey.errors import OffkeyError
 from offkey.features.corpus import Corpus, sliding_windows
 from offkey.features.segment import Segment
-from offkey.features.spectra import log_mel
+from offkey.features.spectra import PAPER_RATE, log_mel
 from offkey.features.views import Views
 from offkey.methods.graph import Graph
+from offkey.methods.training_segments import TrainingSegments
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -20,6 +25,23 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from offkey.networks.windows import Batch, Windows
+
+TRAINING_PACKAGES = ("torch", "onnx", "onnxruntime", "onnxscript")
+UNNAMED_VIEWS = ("own", "embedding", "score")  # what a method calls its only view
+
+_FEWEST_IN_A_CLASS = 3  # segments. A network would learn fewer by heart
+
+
+def can_train_networks() -> bool:
+    return all(map(util.find_spec, TRAINING_PACKAGES))
+
+
+def check_pytorch(method: str, device: str) -> None:
+    if not can_train_networks():
+        raise OffkeyError(f'training {method} needs PyTorch: in offkey\'s folder, run pip install ".[train]"')
+    from offkey.networks.loop import choose_device
+
+    choose_device(device)
 
 
 class Method(BaseModel):
@@ -30,11 +52,33 @@ class Method(BaseModel):
     own_score: ClassVar[bool] = False  # whether a network's output is the score, in place of a distance
     weights: ClassVar[Mapping[str, float]] = {}  # of the views that count for more than 1 when they are fused
 
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return list(cls.model_fields)
+
+    @classmethod
+    def with_settings(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump()
+
+    def sample_rate(self) -> int | None:
+        """At which it listens unless told otherwise, if not at the recordings' own."""
+        return None
+
+    def is_repeatable(self) -> bool:
+        """Whether its name and settings fix what it computes. A user's code or files may change unseen."""
+        return True
+
     def views(self, segment: Segment) -> Views:
         """The views that need no training."""
         return {}
 
-    def networks(self) -> Mapping[str, "Network"]:
+    def one_view(self, segment: Segment, name: str) -> Floats:
+        return self.views(segment)[name]
+
+    def networks(self) -> Mapping[str, "Embedder"]:
         """Each network under the name of the view that it gives."""
         return {}
 
@@ -47,14 +91,50 @@ class Method(BaseModel):
         return self
 
 
-class Network(Method):
-    """A method that trains one network. PyTorch is imported inside `fit`, since scoring must do without."""
+class Embedder(Method):
+    """A method whose view comes from a graph that the model stores."""
+
+    learns: ClassVar[bool] = True  # from the training segments, which it then hears as more familiar than new sound
+    has_output_for_each_machine: ClassVar[bool] = False
+
+    def networks(self) -> Mapping[str, "Embedder"]:
+        return {"score" if self.own_score else "embedding": self}
+
+    def check(self, name: str, device: str) -> None:
+        """Fail before any sound is read, if the method of this name cannot be trained here."""
+
+    def build(self, segments: TrainingSegments, seed: int, device: str) -> Graph:
+        raise NotImplementedError
+
+    def hear(self, graph: Graph, segment: Segment, machine: int) -> Floats:
+        """The view of a segment of the machine with this number."""
+        raise NotImplementedError
+
+
+class Network(Embedder):
+    """Trains one network on spectrograms. PyTorch is imported inside its methods, since scoring must do without."""
 
     batch: int = Field(default=32, ge=2, le=4096)
     learning_rate: float = Field(gt=0)
 
-    def networks(self) -> Mapping[str, "Network"]:
-        return {"score" if self.own_score else "embedding": self}
+    def check(self, name: str, device: str) -> None:
+        check_pytorch(name, device)
+
+    def build(self, segments: TrainingSegments, seed: int, device: str) -> Graph:
+        from offkey.networks.loop import choose_device, seeded
+
+        recordings = [place.recording for place in segments.places]
+        machines, domains = _numbered([each.machine for each in recordings]), [each.domain for each in recordings]
+        corpus = Corpus.collect(segments.map(self.spectrogram), machines, _numbered(domains), self.classes(recordings))
+        with seeded(seed) as rng:
+            return Graph(self.fit(corpus, rng, choose_device(device)))
+
+    def hear(self, graph: Graph, segment: Segment, machine: int) -> Floats:
+        return self.view(graph, self.spectrogram(segment), machine)
+
+    def classes(self, recordings: Sequence[Recording]) -> Integers | None:
+        """What the network tells apart, for the recording of each segment, if not just the machines."""
+        return None
 
     def spectrogram(self, segment: Segment) -> Floats:
         raise NotImplementedError
@@ -78,6 +158,12 @@ class Embedding(Network):
     frames: int = Field(ge=16, le=1024)
     steps: int = Field(ge=1, le=10_000_000)
     mixing: bool = True
+    attributes: bool = True  # whether each machine's attributes are classes of their own
+
+    def classes(self, recordings: Sequence[Recording]) -> Integers | None:
+        pairs = [(each.machine, each.attributes if self.attributes else "") for each in recordings]
+        sizes = Counter(pairs)
+        return _numbered([pair if sizes[pair] >= _FEWEST_IN_A_CLASS else (pair[0], "") for pair in pairs])
 
     def spectrogram(self, segment: Segment) -> Floats:
         return segment.log_mel
@@ -99,6 +185,9 @@ class Published(Network):
     epochs: int = Field(default=20, ge=1, le=100_000)
     steps: int | None = Field(default=None, ge=1)  # ends the schedule early
 
+    def sample_rate(self) -> int:
+        return PAPER_RATE
+
     def spectrogram(self, segment: Segment) -> Floats:
         return log_mel(segment.samples, segment.sample_rate)
 
@@ -118,6 +207,8 @@ class Published(Network):
 class Classifier(Published):
     """Tells machines apart. A segment's score is the mean over its windows of ln((1 - p) / p)."""
 
+    has_output_for_each_machine: ClassVar[bool] = True
+
     frames: int = Field(default=64, ge=16, le=1024)
     score_stride: int = Field(default=1, ge=1)
 
@@ -132,3 +223,9 @@ class Classifier(Published):
 
         score = heads.LogitScore(source.corpus.machine_count, source.classes)
         return export.to_onnx(classifier.append(score), self.frames)
+
+
+def _numbered(keys: Sequence[Hashable]) -> Integers:
+    """Counted from 0, in the order of first appearance."""
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.array([numbers[key] for key in keys])

@@ -1,8 +1,8 @@
 """From one segment to its score and state: first the sensor, then a stop, then the room, then a shift."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from offkey.arrays import Flags
 from offkey.datasets.reading import Stretch
@@ -49,6 +49,7 @@ class Assessment:
     remainder: float | None = None
     talk: bool = False
     like: str = ""
+    shares: Mapping[str, float] = field(default_factory=dict)
 
     def noting(self, more: str) -> "Assessment":
         return replace(self, note="; ".join(filter(None, [self.note, more])))
@@ -57,7 +58,17 @@ class Assessment:
         recording, note = stretch.recording, self.noting(stretch.note).note if stretch.note else self.note
         place = recording.file, str(recording.machine), stretch.start, stretch.end
         details = self.shift, self.drift, self.remainder, self.talk
-        return Row(*place, self.score, self.raw_score, self.state, note, stretch.time, *details, like=self.like)
+        return Row(
+            *place,
+            self.score,
+            self.raw_score,
+            self.state,
+            note,
+            stretch.time,
+            *details,
+            like=self.like,
+            shares=self.shares,
+        )
 
 
 class Assessor:
@@ -80,14 +91,15 @@ class Assessor:
         other._detector = detector
         return other
 
-    def assess(self, stretch: Stretch) -> Assessment:
-        found = self._of_stretch(stretch)
+    def assess(self, stretch: Stretch, views: SegmentViews | None = None) -> Assessment:
+        """`views` are those of the stretch, if some may be known already."""
+        found = self._of_stretch(stretch, views)
         if self._raised == 1 or found.score is None:
             return found
         remainder = found.remainder and found.remainder / self._raised
         return replace(found, score=found.score / self._raised, remainder=remainder)
 
-    def _of_stretch(self, stretch: Stretch) -> Assessment:
+    def _of_stretch(self, stretch: Stretch, views: SegmentViews | None) -> Assessment:
         front_end = self._manifest.front_end
         refusal = None
         if front_end.is_too_short(stretch):
@@ -98,7 +110,8 @@ class Assessor:
             return self._judged(self._as_heard(self._describe(front_end.segment(stretch)))).noting(refusal.note)
         if refusal:
             return refusal
-        views = self._describe(front_end.segment(stretch))
+        if views is None:
+            views = self._describe(front_end.segment(stretch))
         found = self._assess(views, Signal.of(stretch, front_end.in_units))
         if stretch.channel_hint and found.state not in ("normal", "error"):
             return replace(found, state="sensor_fault", note=stretch.channel_hint)
@@ -164,7 +177,9 @@ class Assessor:
         score = scaled(match.raw_score, self._machine.calibration.threshold, self._manifest.false_alarm_rate)
         score /= self._lowered
         state: State = "anomalous" if score > 1 else "normal"
-        return Assessment(score, match.raw_score, state, drift=self._machine.accepted_shifts.get(match.condition))
+        return Assessment(
+            score, match.raw_score, state, drift=self._machine.accepted_shifts.get(match.condition), shares=match.shares
+        )
 
     def _too_narrow(self, heard: float) -> Assessment:
         cause = flaws.too_narrow(heard, self._manifest.front_end.band)

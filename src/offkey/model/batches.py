@@ -26,6 +26,7 @@ _BATCH_BYTES = 4_000_000  # enough work that sending it costs little
 _LARGE_JOB = 25  # batches
 _MOST_HELPERS = 7
 _MOST_REFERENCES = 10_000  # of a model that is copied to helpers unasked: about 100 MB in each
+_MOST_GRAPH_BYTES = 25_000_000  # a larger network takes most of the time, and runs side by side in threads
 
 
 def is_worth_helpers(model: "Model", recordings: Sequence[Recording]) -> bool:
@@ -34,6 +35,7 @@ def is_worth_helpers(model: "Model", recordings: Sequence[Recording]) -> bool:
         spare_cores() > 0
         and model.manifest.method in BUILT_IN  # a user's own function may not expect to travel
         and sum(len(each.references) for each in model.detectors.values()) <= _MOST_REFERENCES
+        and sum(len(graph.onnx) for graph in model.graphs.values()) <= _MOST_GRAPH_BYTES
         and all(each.samples is None for each in recordings)
         and len(list(islice(_batches(recordings), _LARGE_JOB))) == _LARGE_JOB
     )

@@ -99,6 +99,7 @@ def describe_model(model: Model) -> list[dict[str, Any]]:
         "method": manifest.method,
         "recipe": manifest.recipe,
         "settings": " ".join(f"{key}={value}" for key, value in manifest.settings.items()),
+        "backend": manifest.machines[0].calibration.backend,
         "seed": manifest.seed,
         "sample_rate": manifest.front_end.sample_rate,
         "band_hz": round(manifest.front_end.band),

@@ -20,16 +20,20 @@ from offkey.features.segment import Segment
 from offkey.features.views import SegmentViews, Views
 from offkey.methods.base import Method
 from offkey.methods.graph import Graph
-from offkey.methods.registry import METHODS, configure
+from offkey.methods.registry import restore, unregistered
 from offkey.model import file
 from offkey.model.assessment import Assessor
 from offkey.model.batches import NumberedRows, is_worth_helpers, on_workers
+from offkey.model.embeddings import Embeddings, embed
 from offkey.model.manifest import FrontEnd, Machine, Manifest
 from offkey.model.migration import up_to_date
 from offkey.model.plant_signals import SignalledAssessor
 from offkey.model.rows import Row, Scores, whole_file
 from offkey.model.summary import Summary
 from offkey.parallel import flat_map
+from offkey.scoring import flaws
+from offkey.scoring.backends import Backend, PlainDetector
+from offkey.scoring.calibration import DISTANCE, OWN_SCORE
 from offkey.scoring.detector import Detector
 from offkey.scoring.references import References
 
@@ -44,12 +48,16 @@ class Model:
         references: Sequence[References],
         graphs: Mapping[str, Graph],
         summary: Summary | None = None,
+        estimator: Backend | None = None,
     ) -> None:
         self.manifest, self.method, self.graphs = manifest, method, graphs
         self.summary = summary  # of the training, update or tuning that made it; not kept in its file
         self.front_end = manifest.front_end
+        self._estimator = estimator  # a back end from another library
         self.detectors = {
             machine.name: Detector(each, machine.calibration, self.front_end.axes)
+            if machine.calibration.backend == DISTANCE
+            else PlainDetector(each, machine.calibration, self.front_end.axes, estimator)
             for machine, each in zip(manifest.machines, references, strict=True)
         }
         self._networks = method.networks()
@@ -63,7 +71,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         references = [detector.references for detector in self.detectors.values()]
-        return Model, (self.manifest, self.method, references, self.graphs, self.summary)
+        return Model, (self.manifest, self.method, references, self.graphs, self.summary, self._estimator)
 
     def __repr__(self) -> str:
         return f"<Model: {self.manifest.method} ({self.manifest.recipe}) of {', '.join(self.machines)}>"
@@ -71,6 +79,11 @@ class Model:
     @property
     def machines(self) -> list[str]:
         return list(self.detectors)
+
+    @property
+    def compared(self) -> list[str]:
+        """The views that make up a score."""
+        return list(next(iter(self.manifest.machines[0].calibration.scales), [OWN_SCORE]))
 
     def machine(self, name: str) -> Machine:
         return self.manifest.machines[self._numbers[name]]
@@ -113,6 +126,29 @@ class Model:
         rows = self.score_recordings(recordings, per_file=per_file, jobs=jobs, scheduler=scheduler)
         return (row for _, row in rows)
 
+    def embed(
+        self,
+        sources: Sources,
+        *,
+        sample_rate: int | None = None,
+        machine: str | None = None,
+        channel: Channel | None = None,
+        input_rate: float | str | None = None,
+    ) -> Embeddings:
+        """The method's views of each segment, as it was heard: no shift is undone."""
+
+        def views(stretch: Stretch) -> Views | str:
+            if self.front_end.is_too_short(stretch):
+                return f"shorter than half a segment of {self.front_end.seconds:g} s"
+            if stretch.sample_rate / 2 < self.front_end.band:
+                return flaws.too_narrow(stretch.sample_rate / 2, self.front_end.band)
+            return self.views(self.front_end.segment(stretch), str(stretch.recording.machine))
+
+        recordings = self.recordings(
+            sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate
+        )
+        return embed(map(self.stretches, recordings), views)
+
     def update(
         self,
         sources: Sources,
@@ -132,6 +168,10 @@ class Model:
         return update(self, found, stopped_below)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if self._estimator is not None:
+            raise OffkeyError(
+                "a model whose back end is from scikit-learn or PyOD cannot be saved: its file holds no code"
+            )
         references = [detector.references for detector in self.detectors.values()]
         file.write(Path(path), self.manifest, references, {name: each.onnx for name, each in self.graphs.items()})
 
@@ -189,11 +229,11 @@ class Model:
         machine = self.machine(rows[0].machine)
         return whole_file(rows, machine.calibration.threshold, self.manifest.false_alarm_rate, bool(machine.stops))
 
-    def score_stretch(self, stretch: Stretch | Unreadable) -> Row:
+    def score_stretch(self, stretch: Stretch | Unreadable, views: SegmentViews | None = None) -> Row:
         name = str(stretch.recording.machine)
         if isinstance(stretch, Unreadable):
             return Row(stretch.recording.file, name, None, None, None, None, "error", stretch.cause)
-        return self._assessors[name].row(stretch)
+        return self._assessors[name].row(stretch, views)
 
     def stands_out(self, row: Row) -> bool:
         """Whether it is anomalous, or would be if tuning had not raised the threshold."""
@@ -205,7 +245,14 @@ class Model:
         """With other entries for some machines, and other `settings` in its manifest. The references stay."""
         machines = {each.name: each for each in (*self.manifest.machines, *changed)}
         manifest = self.manifest.model_copy(update={"machines": list(machines.values()), **settings})
-        return Model(manifest, self.method, [each.references for each in self.detectors.values()], self.graphs, summary)
+        return Model(
+            manifest,
+            self.method,
+            [each.references for each in self.detectors.values()],
+            self.graphs,
+            summary,
+            self._estimator,
+        )
 
     def references_for(self, recording: Recording) -> References:
         """The normal sound that it is held to: its machine's, at its operating point or near it."""
@@ -216,25 +263,28 @@ class Model:
         number = self._numbers.get(machine, 0)
         return self.method.views(segment) | {name: self._method_view(number, segment, name) for name in self._networks}
 
+    def views_on_demand(self, stretch: Stretch) -> SegmentViews:
+        return self._describe(self._numbers[str(stretch.recording.machine)], self.front_end.segment(stretch))
+
     def _describe(self, number: int, segment: Segment) -> SegmentViews:
         return SegmentViews(segment, partial(self._method_view, number), self.front_end.heard_seconds)
 
     def _method_view(self, number: int, segment: Segment, name: str) -> Floats:
         if network := self._networks.get(name):
-            return network.view(self.graphs[name], network.spectrogram(segment), number)
-        return self.method.views(segment)[name]
+            return network.hear(self.graphs[name], segment, number)
+        return self.method.one_view(segment, name)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file. None of its content is run as Python."""
     stored = file.read(Path(path))
     name = stored.manifest.method
-    if name not in METHODS:
-        raise OffkeyError(f"{path} needs the method {name!r}: call offkey.register for it before loading")
+    if lacking := unregistered(name, stored.networks):
+        raise OffkeyError(f"{path} needs the method {lacking[0]!r}: call offkey.register for it before loading")
     if stored.networks and not util.find_spec("onnxruntime"):
         raise OffkeyError(f"{path} holds a network, which needs ONNX Runtime: run pip install onnxruntime")
     try:
-        method = configure(name, stored.manifest.recipe, stored.manifest.settings)
+        method = restore(name, stored.manifest.recipe, stored.manifest.settings, stored.networks)
         manifest, references = up_to_date(stored.manifest, stored.references, method)
         model = Model(manifest, method, references, {each: Graph(stored.networks[each]) for each in method.networks()})
     except (OffkeyError, LookupError) as error:

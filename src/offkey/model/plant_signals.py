@@ -54,18 +54,18 @@ class SignalledAssessor:
         regimes = [regime for each in chosen for regime in each.hosts + each.guests]
         return references.take(np.isin(references.regimes, regimes))
 
-    def row(self, stretch: Stretch) -> Row:
+    def row(self, stretch: Stretch, views: SegmentViews | None = None) -> Row:
         point, running = stretch.recording.operating_point, stretch.recording.running
         if point is None and running is None:
-            return self._by_sound.assess(stretch).row(stretch)
+            return self._by_sound.assess(stretch, views).row(stretch)
         unlearned = False
         if running is False:
             found = self._meant_to_stand_still(stretch)
         elif point is None or self._chooser is None:
-            found = self._by_sound.assess(stretch)
+            found = self._by_sound.assess(stretch, views)
         else:
             choice = self._chooser.choose(point)
-            found = self._by_sound.using(self._detector.among(choice.standards)).assess(stretch)
+            found = self._by_sound.using(self._detector.among(choice.standards)).assess(stretch, views)
             unlearned = not choice.learned and found.state in RUNNING
             if unlearned:
                 found = self._never_learned(found, stretch, point, choice)

@@ -1,9 +1,10 @@
 """What scoring gives: a row for each segment, or for each file."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from math import inf
 from operator import attrgetter
 from statistics import fmean
 from typing import TYPE_CHECKING, Self, overload
@@ -38,6 +39,7 @@ class Row:
     running: bool | None = None  # whether the plant said that the machine is meant to run
     unlearned: bool = False  # whether it runs at an operating point that was never learned
     like: str = ""  # the named fault that it sounds like, with its day. `note` says so too
+    shares: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)  # of each view in the score
 
 
 COLUMNS = ("file", "machine", "start", "end", "score", "raw_score", "state", "note", "time")
@@ -67,14 +69,16 @@ class Scores(Sequence[Row]):
     def _repr_html_(self) -> str:
         return str(self.to_pandas().to_html(max_rows=20, na_rep="", float_format="{:.2f}".format))
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """With the columns of `offkey score`."""
+    def to_pandas(self, *, shares: bool = False) -> "pandas.DataFrame":
+        """With the columns of `offkey score`, and perhaps those of its `--shares`."""
         import pandas
 
         columns = COLUMNS if any(row.time for row in self) else COLUMNS[:-1]
         table = pandas.DataFrame(map(attrgetter(*columns), self._rows), columns=columns)
         if len({row.time.tzinfo for row in self if row.time}) > 1:  # a column has one zone; a time without any is local
             table["time"] = pandas.to_datetime([row.time and row.time.astimezone(UTC) for row in self])
+        if shares:
+            table = table.join(pandas.DataFrame([dict(row.shares) for row in self]).add_prefix("share_"))
         return table.astype(dict.fromkeys(["start", "end", "score", "raw_score"], float))
 
 
@@ -115,6 +119,7 @@ def whole_file(rows: Sequence[Row], threshold: Tail | Gamma, rate: float, known_
         state=state,
         note="; ".join(filter(None, notes)),
         time=rows[0].time,
+        shares=max(running or rows, key=lambda row: -inf if row.score is None else row.score).shares,
         talk=any(row.talk for row in rows),
     )
 

@@ -18,12 +18,12 @@ from offkey.errors import UsageError
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.filters import Range
 from offkey.features.segment import Segment
-from offkey.features.spectra import PAPER_RATE
 from offkey.features.views import Views
 from offkey.methods.base import Method
 from offkey.methods.graph import Graph
 from offkey.methods.registry import configure
 from offkey.model import manifest as limits
+from offkey.model.backend_choice import check_backend, with_backend
 from offkey.model.learning import (
     calibrate,
     check_enough,
@@ -36,13 +36,14 @@ from offkey.model.learning import (
 from offkey.model.listening_range import from_headers, parse_range, real_bandwidth, restricted
 from offkey.model.manifest import FrontEnd, Manifest
 from offkey.model.model import Model, fingerprint
-from offkey.model.network_training import check_pytorch, train_networks
+from offkey.model.network_training import train_networks
 from offkey.model.sorting import Sorted, checked_ruling, sort_out, usable
 from offkey.model.summary import Summary
 from offkey.model.survey import Heard, as_references, normal_only, survey
 from offkey.model.units import with_gain
 from offkey.parallel import ordered_map
-from offkey.scoring.calibration import OWN_SCORE, Calibration
+from offkey.scoring.backends import Backend
+from offkey.scoring.calibration import DISTANCE, OWN_SCORE, Calibration
 from offkey.scoring.references import References
 from offkey.scoring.stops import StoppedBelow
 from offkey.scoring.thresholds import Gamma
@@ -56,6 +57,7 @@ def train(
     *,
     recipe: Literal["tuned", "paper"] = "tuned",
     settings: Mapping[str, Any] | None = None,
+    backend: Backend = DISTANCE,
     seed: int = 0,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     by_folder: bool = False,
@@ -77,7 +79,10 @@ def train(
 
     The options are those of `offkey train`. With arrays, `sample_rate` is theirs, and `model_rate` sets the model's.
     """
-    chosen = configure(method, recipe, settings or {})
+    settings = dict(settings or {})
+    backend = settings.pop("backend", backend)
+    chosen = configure(method, recipe, settings)
+    check_backend(method, chosen, backend)
     found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate)
     is_of_arrays = input_rate in (None, "auto") and any(each.samples is not None for each in found)
     model_rate = model_rate or (None if is_of_arrays else sample_rate)
@@ -85,12 +90,12 @@ def train(
     ruled = checked_ruling(stopped_below)
     kept_band = None if band is None else parse_range(band, "--band")
     ignored = [parse_range(each, "--ignore") for each in _ranges(ignore)]
-    if chosen.networks():
-        check_pytorch(method, device)
+    for network in chosen.networks().values():
+        network.check(method, device)
     summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
     recordings = name_units(with_room_channel(recordings, room_channel), units)
-    front_end = from_headers(recordings, segment, model_rate or (PAPER_RATE if chosen.own_score else None), summary)
+    front_end = from_headers(recordings, segment, model_rate or chosen.sample_rate(), summary)
     front_end = with_gain(restricted(front_end, kept_band, ignored), recordings, summary)
     folders = {each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE}
     if len(folders) > 1:
@@ -128,7 +133,7 @@ def train(
         offkey_version=metadata.version("offkey"),
         method=method,
         recipe=recipe,
-        settings=chosen.model_dump(),
+        settings=chosen.settings(),
         fingerprint=fingerprint(chosen, front_end),
         seed=seed,
         strict=strict,
@@ -136,7 +141,7 @@ def train(
         front_end=front_end,
         machines=machines,
     )
-    return Model(manifest, chosen, references, graphs, summary)
+    return with_backend(Model(manifest, chosen, references, graphs, summary), backend)
 
 
 def _check_options(seed: int, device: str, segment: float | None, sample_rate: int | None, rate: float | None) -> None:

@@ -11,13 +11,15 @@ from offkey.datasets.machines import match_machines
 from offkey.datasets.recording import Channel, Recording
 from offkey.datasets.units import name_units
 from offkey.errors import OffkeyError
-from offkey.methods.base import Classifier
+from offkey.model.backend_choice import with_backend
 from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select, with_room_path
 from offkey.model.manifest import Machine
 from offkey.model.model import Model
 from offkey.model.sorting import checked_ruling, sort_out, usable
 from offkey.model.summary import Summary
 from offkey.model.survey import Heard, as_references, normal_only, survey
+from offkey.scoring.backends import NEAREST_NEIGHBOURS
+from offkey.scoring.calibration import DISTANCE
 
 _SAMPLED = 15  # segments of a new condition show whether it is a shift
 
@@ -26,6 +28,9 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
     manifest, front_end = model.manifest, model.front_end
     if manifest.recipe == "paper":
         raise OffkeyError("a model of the paper recipe cannot be updated: train it again, or use the tuned recipe")
+    backend = manifest.machines[0].calibration.backend
+    if backend not in (DISTANCE, *NEAREST_NEIGHBOURS):
+        raise OffkeyError("a model whose back end is from scikit-learn or PyOD cannot be updated: train it again")
     ruled = checked_ruling(stopped_below)
     summary = Summary(manifest.false_alarm_rate)
     normal = normal_only(found, summary.skipped, ["supplemental"])
@@ -33,7 +38,8 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
     of_units = {name for name, detector in model.detectors.items() if detector.references.unit_count}
     recordings = [each if each.machine in of_units else replace(each, serial=None) for each in name_units(recordings)]
     machines = {each.name: each for each in manifest.machines}
-    if isinstance(model.method, Classifier) and any(each.machine not in machines for each in recordings):
+    is_classifier = any(network.has_output_for_each_machine for network in model.method.networks().values())
+    if is_classifier and any(each.machine not in machines for each in recordings):
         raise OffkeyError(f"{manifest.method} has an output for each machine: train it again to add one")
 
     recordings = _with_usable_points(recordings, model, summary)
@@ -75,7 +81,7 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
                 "Known faults may score lower now: tune it again to be sure that they are caught."
             )
     updated = manifest.model_copy(update={"machines": list(machines.values())})
-    return Model(updated, model.method, list(references.values()), model.graphs, summary)
+    return with_backend(Model(updated, model.method, list(references.values()), model.graphs, summary), backend)
 
 
 def _with_usable_points(recordings: list[Recording], model: Model, summary: Summary) -> list[Recording]:

@@ -25,17 +25,17 @@ def warp_matrix(shift: float, stretch: float) -> Tensor:
 
 
 class Windows:
-    """A class is a machine. A lone machine is told apart from warped copies of itself, unless `warp` is off."""
+    """The corpus gives the classes. A lone machine is told apart from warped copies too, unless `warp` is off."""
 
     def __init__(self, corpus: Corpus, frames: int, rng: np.random.Generator, device: str, warp: bool = True) -> None:
         self.corpus, self.frames, self.rng, self.device = corpus, frames, rng, device
         self.copies = copies = len(WARPS) if warp and corpus.machine_count == 1 else 1
-        self.classes = corpus.machine_count * copies
+        self.classes = corpus.class_count * copies
         self._features = torch.from_numpy(corpus.frames).to(device)
         self._starts = corpus.starts
         self._positions = np.maximum(corpus.lengths - frames, 0) + 1
         self._warps = torch.stack([warp_matrix(*warp) for warp in WARPS[:copies]]).to(device)
-        self._clips_of = [np.flatnonzero(corpus.machines == machine) for machine in range(corpus.machine_count)]
+        self._clips_of = [np.flatnonzero(corpus.classes == number) for number in range(corpus.class_count)]
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -48,14 +48,14 @@ class Windows:
         windows = functional.embedding(self.tensor(self._starts[clips, None] + within), self._features)
         if self.copies > 1:
             windows = windows @ self._warps[self.tensor(copies)]
-        classes = self.tensor(copies * self.corpus.machine_count + self.corpus.machines[clips])
+        classes = self.tensor(copies * self.corpus.class_count + self.corpus.classes[clips])
         return windows, functional.one_hot(classes.long(), self.classes).float()
 
     def of_classes(self, classes: Integers) -> Batch:
         """A random window of each of these classes."""
-        copies, machines = np.divmod(classes, self.corpus.machine_count)
-        choices = self.rng.integers([len(self._clips_of[machine]) for machine in machines])
-        clips = np.array([self._clips_of[machine][i] for machine, i in zip(machines, choices, strict=True)])
+        copies, unwarped = np.divmod(classes, self.corpus.class_count)
+        choices = self.rng.integers([len(self._clips_of[number]) for number in unwarped])
+        clips = np.array([self._clips_of[number][i] for number, i in zip(unwarped, choices, strict=True)])
         return self.gather(clips, copies=copies)
 
     def epochs_of_all(self, stride: int, batch: int, epochs: int) -> tuple[Iterator[Batch], int]:

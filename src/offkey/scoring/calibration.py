@@ -19,6 +19,7 @@ from offkey.scoring.thresholds import Gamma, Tail
 from offkey.scoring.tone import ToneFit
 
 OWN_SCORE = "score"  # the view that holds a published method's own score
+DISTANCE = "distance"  # the usual back end
 
 _LEAST_SPREAD = 0.01
 _LEAST_SPREAD_ON_A_LINE = 0.2  # single numbers lie so densely that nearly all their distances are zero
@@ -55,7 +56,8 @@ class Yardstick(BaseModel, frozen=True):
 class Calibration(Yardstick, frozen=True, allow_inf_nan=False):
     """The yardstick for sound as it is heard, and those for sound that has shifted."""
 
-    standards: list[Members] = []  # none under a paper's recipe
+    backend: str = DISTANCE
+    standards: list[Members] = []  # none under a paper's recipe, or with another back end
     offsets: list[float] = []  # what each condition adds to a method's own score
     remainder: Yardstick | None = None  # once gain and tone are undone
     broad: Yardstick | None = None  # through a microphone that has moved
@@ -91,11 +93,11 @@ def calibrate_own_score(references: References, axes: Mapping[str, Axis]) -> Cal
     offsets = np.zeros(references.conditions.max() + 1)
     references = references.take(references.regimes != STOP)
     scores = references.views[OWN_SCORE][:, 0].astype(float)
-    scores[references.seen] += _optimism(scores, references)
+    scores[references.seen] += optimism(scores, references)
     added = references.batches > 0
-    usual, spread = _centre_and_spread(scores[~added], least_spread=0)
+    usual, spread = centre_and_spread(scores[~added], least_spread=0)
     for condition in set(references.conditions[added]):
-        own_centre, own_spread = _centre_and_spread(scores[references.conditions == condition], spread)
+        own_centre, own_spread = centre_and_spread(scores[references.conditions == condition], spread)
         offsets[condition] = max(0, own_centre - usual + 3 * (own_spread - spread))
     held_out = (scores - offsets[references.conditions])[references.typical]
     threshold = Tail.fit(held_out, least_scale=1e-6 * (1 + abs(usual)))
@@ -162,10 +164,10 @@ def _scales(
     for (name, weight), own in zip(weights.items(), squares, strict=True):
         distances = np.sqrt(own.min(axis=1), dtype=float)
         if name in learned:
-            distances[references.seen] *= np.exp(_optimism(np.log(distances + 1e-6), references))
+            distances[references.seen] *= np.exp(optimism(np.log(distances + 1e-6), references))
         least_spread = _LEAST_SPREAD if references.views[name].shape[1] > 1 else _LEAST_SPREAD_ON_A_LINE
         reach = np.where(distinct, _reach(distances, heard_as, standard, least_spread), 1)
-        centre, spread = _centre_and_spread((distances / reach[heard_as])[of_host], least_spread)
+        centre, spread = centre_and_spread((distances / reach[heard_as])[of_host], least_spread)
         chance = _BROKEN_RHYTHM if name == "rhythm" else _chance(centre, spread, references.views[name].shape[1])
         scales[name] = ViewScale(centre=centre, spread=spread / weight, reach=reach.tolist(), chance=chance)
         deviations.append(list(map(scales[name].deviation, distances**2, heard_as)))
@@ -200,7 +202,7 @@ def _reach(distances: Floats, heard_as: Integers, standard: Standard, least_spre
     """
     groups, typical = standard.groups, standard.references.typical
     best_known = np.bincount(groups, typical).argmax()
-    centre, spread = _centre_and_spread(distances[(groups == best_known) & typical], least_spread)
+    centre, spread = centre_and_spread(distances[(groups == best_known) & typical], least_spread)
     reach = np.ones(groups.max() + 1)
     for group in set(groups) - {best_known}:
         if len(own := distances[(groups == group) & (heard_as == group) & typical]):
@@ -209,14 +211,14 @@ def _reach(distances: Floats, heard_as: Integers, standard: Standard, least_spre
     return reach
 
 
-def _optimism(values: Floats, references: References) -> float:
+def optimism(values: Floats, references: References) -> float:
     """How much lower these are for the clips that a network trained on than for the others of its batch."""
     first = (references.batches == 0) & references.typical
     seen, unseen = values[first & references.seen], values[first & ~references.seen]
     return max(0.0, float(np.median(unseen) - np.median(seen))) if len(seen) and len(unseen) else 0.0
 
 
-def _centre_and_spread(distances: Floats, least_spread: float) -> tuple[float, float]:
+def centre_and_spread(distances: Floats, least_spread: float) -> tuple[float, float]:
     """Like a mean and a standard deviation, but a few faulty training clips move neither by much."""
     centre = float(np.median(distances))
     deviations = np.abs(distances - centre)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from math import exp
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,13 @@ class Match:
     standard: Standard | None  # that the segment was held to
     condition: int  # of the nearest reference
     shift: Shift = field(default_factory=Shift)  # that was undone first
+    deviations: Mapping[str, float] = field(default_factory=dict)  # of each view; none with a method's own score
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each view's term in the soft maximum. They add up to 1."""
+        terms = {name: exp(each - self.raw_score) / len(self.deviations) for name, each in self.deviations.items()}
+        return terms or {OWN_SCORE: 1.0}
 
 
 class Detector:
@@ -127,4 +135,5 @@ def _match(standard: Standard, scales: Scales, squares: list[Floats], share: flo
     deviations = [
         scale.deviation(each, group, share) for scale, each in zip(scales.values(), nearest_squares, strict=True)
     ]
-    return Match(float(fuse(np.array(deviations))), standard, int(standard.references.conditions[nearest]))
+    raw_score, condition = float(fuse(np.array(deviations))), int(standard.references.conditions[nearest])
+    return Match(raw_score, standard, condition, deviations=dict(zip(scales, deviations, strict=True)))
