@@ -23,7 +23,7 @@ from offkey.methods.profile import Profile
 from offkey.scoring.calibration import calibrate_distances, fuse
 from offkey.scoring.standards import Standard
 
-SEEDS = (0, 1)
+SEEDS = {"ToyCar": (0, 1), "valve": (0,)}  # the networks add next to nothing on the valve
 HAND_MADE = ("floor", "lines", "flux", "peaks", "rhythm", "level")
 NETWORKS = ("aithu", "dptrans")
 CANDIDATES = {"aithu": (1.5, 2.5, 3.5), "dptrans": (1, 1.5, 2.5), "floor": (1, 1.5), "peaks": (1, 1.5, 2, 2.5)}
@@ -59,7 +59,7 @@ def cases(model, recordings, anomalous):
 
 
 def split_set(folder, work):
-    for seed in SEEDS:
+    for seed in SEEDS[folder.name]:
         if not (path := work / f"{folder.name}-{seed}.offkey").exists():
             offkey.train(folder, "ensemble", seed=seed).save(path)
         model = offkey.load(path)
