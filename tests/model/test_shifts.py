@@ -212,7 +212,7 @@ def test_lost_packets_are_the_sensors_fault_and_hide_none_of_the_machines(model,
 
 
 def test_an_encoders_padding_is_no_lost_packet(model):
-    assert states(model, FRESH[0] * (TIME > 0.06)) != ["sensor_fault"]
+    assert states(model, FRESH[0] * (TIME > 0.06) * (TIME < 3.9)) == ["normal"]
 
 
 def test_training_leaves_out_lost_packets_and_a_dead_input():

@@ -10,6 +10,7 @@ _FEWEST_SAMPLES = 24  # quiet 16-bit sound repeats a value by chance, but not so
 _STILL = 1e-4  # against the signal's RMS
 _QUIETEST_RMS = 2e-4  # below this, sound has so few steps that it stands still by chance
 _CODEC_PADDING = 0.15  # seconds of silence that an encoder may add at either end
+_PADDING_LEVEL = 0.02  # against the RMS: a codec leaves a faint echo in its padding
 
 
 def find_gaps(samples: Floats, sample_rate: int, rms: float) -> Floats:
@@ -36,3 +37,16 @@ def frames_between(gaps: Floats, segment: Segment, seconds: float) -> Flags:
     length = segment.framing.length / segment.sample_rate
     starts = (seconds - segment.seconds) / 2 + np.arange(len(segment.power)) * length / 2
     return np.searchsorted(gaps[:, 0], starts + length) == np.searchsorted(gaps[:, 1], starts)
+
+
+def frames_within_padding(segment: Segment) -> Flags | None:
+    """The frames clear of the near silence that an encoder has put at either end. None if it has put none."""
+    ends = round(_SHORTEST * 2 * segment.sample_rate)
+    samples, seconds = segment.samples, segment.seconds
+    if ends < _FEWEST_SAMPLES:
+        return None
+    padded = np.array([samples[:ends].std(), samples[-ends:].std()]) < _PADDING_LEVEL * samples.std()
+    if not padded.any():
+        return None
+    gaps = np.array([[0, _CODEC_PADDING], [seconds - _CODEC_PADDING, seconds]])
+    return frames_between(gaps[padded], segment, seconds)

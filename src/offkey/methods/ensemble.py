@@ -12,7 +12,7 @@ from offkey.methods.profile import Profile
 
 
 class Ensemble(Profile):
-    weights: ClassVar[Mapping[str, float]] = {"floor": 1.5, "peaks": 2.0, "aithu": 2.5, "dptrans": 1.5}
+    weights: ClassVar[Mapping[str, float]] = {"floor": 1.25, "peaks": 2.0, "aithu": 2.5, "dptrans": 1.5}
 
     steps: int | None = Field(default=None, ge=1, le=10_000_000)  # of each network; unless set, its own
 

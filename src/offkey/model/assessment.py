@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from offkey.arrays import Flags
 from offkey.datasets.reading import Stretch
 from offkey.features.edits import Excerpt
-from offkey.features.gaps import frames_between
+from offkey.features.gaps import frames_between, frames_within_padding
 from offkey.features.room import Canceller
 from offkey.features.segment import Segment
 from offkey.features.talk import talk_frames
@@ -224,6 +224,9 @@ class Assessor:
         """Leave out talk and any part in which the machine stands still, and assess the rest."""
         if heard.state == "normal":
             return self._allowing_for_shifts(views, heard)
+        inner = frames_within_padding(views.segment)
+        if inner is not None and (unpadded := _excerpt(views, inner)) is not None:
+            views, heard = unpadded, replace(self._as_heard(unpadded), raw_score=heard.raw_score)
         rest, talk = views, talk_frames(views.segment)
         heard = replace(heard, talk=talk is not None)
         if talk is not None and (quiet := _excerpt(views, ~talk)) is not None:
