@@ -37,6 +37,7 @@ from offkey.audio.segments import resample
 from offkey.datasets.simulator import write_wav
 from offkey.errors import OffkeyError
 from offkey.monitor import changes
+from offkey.monitor.config import Machine
 from offkey.monitor.config_file import read_config
 from offkey.monitor.fleet import open_fleet
 from offkey.monitor.history import events, scores
@@ -229,6 +230,22 @@ def test_a_trial_measures_level_clipping_and_bandwidth(plant):
     assert found["bandwidth"] == pytest.approx(4000, rel=0.1) and "reaches only" in found["advice"][-1]
     assert "channel 1 has sound" in tried(plant, "left", np.column_stack([0 * tone(0), tone(0.1)]))["advice"][0]
     assert "has no channel 2" in tried(plant, "mono", tone(0.1), channel=2)["detail"]
+
+
+def test_a_trial_reads_a_loggers_table(plant):
+    folder, client = plant
+    (folder / "logger").mkdir()
+    shaking = 20 * np.sin(2 * np.pi * 23.7 * np.arange(3000) / 400) + np.random.default_rng(0).normal(size=3000)
+    np.savetxt(
+        folder / "logger" / "a.csv", np.column_stack([0 * shaking, shaking]), "%.4f", ",", header="x,y", comments=""
+    )
+    found = client.post("/api/try-source", json={"source": "logger", "input_rate": 400, "channel": "y"}).json()
+    assert (found["unit"], found["level"], found["advice"]) == ("dB", pytest.approx(23, abs=0.2), [])
+
+
+def test_the_form_has_a_field_for_every_key(plant):
+    form = plant[1].get("/add").text
+    assert [key for key in Machine.model_fields if f'name="{key}"' not in form] == ["paused"]
 
 
 def test_a_trial_names_why_it_fails(plant):

@@ -37,7 +37,7 @@ def _fields(config: Config) -> dict[str, list[Field]]:
         "": [
             Field("name", "Name", "As it is called in the plant. Its history goes by this name."),
             Field("source", "Source", "A folder of recordings, rtsp://user:password@host/path, or alsa:plughw:1,0."),
-            Field("channel", "Channel", "From 0, or “mean”. Empty: the model's, or else 0."),
+            Field("channel", "Channel", "From 0, “mean”, or a table's column. Empty: the model's, or else 0."),
         ],
         "Model and learning": [
             Field("model", "Model file", "From offkey train. Empty: the monitor learns the machine."),
@@ -61,6 +61,7 @@ def _fields(config: Config) -> dict[str, list[Field]]:
         "More about the source": [
             Field("room_channel", "Room channel", "Of a second microphone that hears the room."),
             Field("settle", "Files settle for", f"Unchanged, before they are read. Empty: {_default('settle')}."),
+            Field("input_rate", "Rate of tables", "For a folder of CSV or .npy files: in Hz, or “auto”."),
             Field("ca_file", "Certificate file", "A camera's own, for https, rtsps and rtmps."),
             Field("sample_rate", "Sample rate", "Of a sound card, in Hz."),
             Field("sample_format", "Sample format", "Of a sound card: s16, s24, s32 or f32."),

@@ -1,6 +1,6 @@
 // The form for a machine. A source that is new or changed is tried before it can be saved.
 (() => {
-  const SOURCE_KEYS = ["source", "channel", "room_channel", "ca_file", "sample_rate", "sample_format"];
+  const SOURCE_KEYS = ["source", "channel", "room_channel", "ca_file", "sample_rate", "sample_format", "input_rate"];
   const byId = (id) => document.getElementById(id);
   const form = byId("settings");
   const save = byId("save");
@@ -8,7 +8,7 @@
   const known = form.dataset.machine;
   const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
   const decibels = (level) => level.toFixed(0).replace("-", "−");
-  const kilohertz = (hertz) => `${+(hertz / 1000).toFixed(1)} kHz`;
+  const kilohertz = (hertz) => (hertz < 1000 ? `${hertz} Hz` : `${+(hertz / 1000).toFixed(1)} kHz`);
   let tried = "{}";
   let busy = false;
 
@@ -51,13 +51,13 @@
 
   function show(trial) {
     const figures = {
-      level: `${decibels(trial.level)} dBFS`,
+      level: `${decibels(trial.level)} ${trial.unit}`,
       peak: `peaks at ${decibels(trial.peak)}`,
       clipping: `${+(100 * trial.clipped).toFixed(1)}%`,
       bandwidth: kilohertz(trial.bandwidth),
       rate: `sampled at ${kilohertz(trial.sample_rate)}`,
       channels: trial.channel_levels.length,
-      "channel-levels": `at ${trial.channel_levels.map(decibels).join(", ")} dBFS`,
+      "channel-levels": `at ${trial.channel_levels.map(decibels).join(", ")} ${trial.unit}`,
     };
     for (const [id, text] of Object.entries(figures)) byId(id).textContent = text;
     byId("spectrogram").innerHTML = trial.spectrogram; // drawn by the monitor, with nobody's text in it
