@@ -60,12 +60,13 @@ class Model:
             else PlainDetector(each, machine.calibration, self.front_end.axes, estimator)
             for machine, each in zip(manifest.machines, references, strict=True)
         }
-        self._networks = method.networks()
+        self._describer = _Describer(method, graphs, self.front_end)
         self._numbers = {name: number for number, name in enumerate(self.detectors)}
         self._assessors = {machine.name: self._assessor(machine) for machine in manifest.machines}
 
     def _assessor(self, machine: Machine) -> SignalledAssessor:
-        detector, describe = self.detectors[machine.name], partial(self._describe, self._numbers[machine.name])
+        detector = self.detectors[machine.name]
+        describe = partial(self._describer.on_demand, self._numbers[machine.name])
         by_sound = Assessor(self.manifest, machine, detector, describe)
         return SignalledAssessor(by_sound, detector, self.front_end, describe)
 
@@ -261,18 +262,28 @@ class Model:
     def views(self, segment: Segment, machine: str) -> Views:
         """Those that the method compares."""
         number = self._numbers.get(machine, 0)
-        return self.method.views(segment) | {name: self._method_view(number, segment, name) for name in self._networks}
+        learned = {name: self._describer.view(number, segment, name) for name in self._describer.networks}
+        return self.method.views(segment) | learned
 
     def views_on_demand(self, stretch: Stretch) -> SegmentViews:
-        return self._describe(self._numbers[str(stretch.recording.machine)], self.front_end.segment(stretch))
+        number = self._numbers[str(stretch.recording.machine)]
+        return self._describer.on_demand(number, self.front_end.segment(stretch))
 
-    def _describe(self, number: int, segment: Segment) -> SegmentViews:
-        return SegmentViews(segment, partial(self._method_view, number), self.front_end.heard_seconds)
 
-    def _method_view(self, number: int, segment: Segment, name: str) -> Floats:
-        if network := self._networks.get(name):
-            return network.hear(self.graphs[name], segment, number)
-        return self.method.one_view(segment, name)
+class _Describer:
+    """From a segment to its views. The assessors hold this and not the model, so a model is freed once it is unused."""
+
+    def __init__(self, method: Method, graphs: Mapping[str, Graph], front_end: FrontEnd) -> None:
+        self.networks = method.networks()
+        self._method, self._graphs, self._front_end = method, graphs, front_end
+
+    def on_demand(self, number: int, segment: Segment) -> SegmentViews:
+        return SegmentViews(segment, partial(self.view, number), self._front_end.heard_seconds)
+
+    def view(self, number: int, segment: Segment, name: str) -> Floats:
+        if network := self.networks.get(name):
+            return network.hear(self._graphs[name], segment, number)
+        return self._method.one_view(segment, name)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

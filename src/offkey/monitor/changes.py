@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from offkey.errors import OffkeyError, UsageError
@@ -18,7 +17,7 @@ from offkey.monitor.history import events
 from offkey.monitor.outputs.delivery import outputs_of
 from offkey.monitor.reach import check_reach
 from offkey.monitor.roster import Roster, Table, overlaid
-from offkey.monitor.versions import Versions, load_with_checksum
+from offkey.monitor.versions import Versions, light_loader
 from offkey.monitor.watch import Watch
 
 # What a reload takes over. The rest holds a port, a folder or a table, and waits for a restart.
@@ -108,7 +107,7 @@ class _Prepared:
 
 def _switch_to(fleet: Fleet, roster: Roster, candidates: Iterable[Machine]) -> None:
     """All that a wrong setting can make fail is done first. Of the machines that stay, only `candidates` change."""
-    loader, prepared, kept = cache(load_with_checksum), [], []
+    loader, prepared, kept = light_loader(roster.config.data_dir), [], []
     for settings in candidates:
         if (watch := fleet.watches.get(settings.name)) and _still_suits(watch, settings, roster.config):
             kept.append((watch, settings))

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 
 from offkey.model.summary import count
 from offkey.monitor.actions.handling import unshelve
@@ -19,9 +18,10 @@ from offkey.monitor.outputs.delivery import Delivery, outputs_of
 from offkey.monitor.outputs.output import Output
 from offkey.monitor.overview import Overview, overview
 from offkey.monitor.roster import Roster
+from offkey.monitor.scratch import clear_scratch
 from offkey.monitor.sources.inputs import Inputs
 from offkey.monitor.status import WORST_FIRST
-from offkey.monitor.versions import Versions, load_with_checksum
+from offkey.monitor.versions import Versions, light_loader
 from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Workers
 from offkey.parallel import single_threaded_blas
@@ -34,23 +34,31 @@ log = logging.getLogger("offkey.monitor")
 @contextmanager
 def open_fleet(config: Config) -> Iterator["Fleet"]:
     """With the machines that were changed while it last ran. Nothing is heard until `start`."""
-    roster, loader = Roster.read(config), cache(load_with_checksum)  # machines may share a model
-    versions = []
-    for settings in roster.config.machines:
-        with roster.naming_edits(settings.name):
-            versions.append(Versions(settings, config.data_dir / "models", loader))
+    roster = Roster.read(config)
     outputs = outputs_of(config)
     with ExitStack() as stack:
         stack.enter_context(exclusive_use(config.data_dir))
         stack.enter_context(single_threaded_blas())
+        clear_scratch(config.data_dir)
+        versions = _versions_for(roster)
         database = Database(config.data_dir / FILE_NAME)
         stack.callback(database.close)
         if not config.history.store_audio:
             clips.keep_in_memory(database)
         roster.save()
         fleet = Fleet(roster, database, versions, outputs)
+        del versions  # or the models of machines that are removed would stay in memory
         stack.callback(fleet.stop)
         yield fleet
+
+
+def _versions_for(roster: Roster) -> list[Versions]:
+    data_dir = roster.config.data_dir
+    loader, versions = light_loader(data_dir), []
+    for settings in roster.config.machines:
+        with roster.naming_edits(settings.name):
+            versions.append(Versions(settings, data_dir / "models", loader))
+    return versions
 
 
 class Fleet:

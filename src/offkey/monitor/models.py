@@ -51,7 +51,7 @@ class Models:
 
     def judge_for(self, model: Model) -> Judge:
         name = self.versions.name_in(model)
-        return Judge(model, name, Rules.of(model, name, self.alarms))
+        return Judge(self.versions.lightened(model), name, Rules.of(model, name, self.alarms))
 
     @contextmanager
     def switching_to(self, model: Model) -> Iterator[Status]:

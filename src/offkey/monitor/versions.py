@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -19,6 +20,7 @@ from offkey.monitor.config import Machine
 from offkey.monitor.history.database import Database
 from offkey.monitor.history.remarks import Remark
 from offkey.monitor.history.scores import as_time
+from offkey.monitor.scratch import lightened
 from offkey.pictures.pages import readable
 
 CONFIGURED = 0  # the id of the model that the configuration names
@@ -44,6 +46,17 @@ def load_with_checksum(path: Path) -> tuple[Model, str]:
     model = load(path)
     with path.open("rb") as file:
         return model, hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def light_loader(data_dir: Path) -> Callable[[Path], tuple[Model, str]]:
+    """It loads each file once, since machines may share a model."""
+
+    @cache
+    def loaded(path: Path) -> tuple[Model, str]:
+        model, checksum = load_with_checksum(path)
+        return lightened(model, data_dir), checksum
+
+    return loaded
 
 
 class Versions:
@@ -132,9 +145,12 @@ class Versions:
     def load(self, file: str | None) -> Model | None:
         """One of the monitor's own, or else the configured model."""
         try:
-            return load(self._folder / file) if file else self.configured
+            return self.lightened(load(self._folder / file)) if file else self.configured
         except OffkeyError as error:
             raise OffkeyError(f"{error}; restore it, or give {self._settings.name!r} another model") from error
+
+    def lightened(self, model: Model) -> Model:
+        return lightened(model, self._folder.parent)
 
     def save(self, model: Model, machine: int) -> str:
         """Give the file's name, for `record`. Until then nothing refers to it."""

@@ -8,7 +8,8 @@ from offkey.monitor.sources.stream import Feed, Stream, time_to_connect
 from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Job, Workers
 
-_STAGGER = 0.05  # seconds between opening streams, so that their segments do not all end at once
+# Seconds between opening streams. A large model's first segment takes about this long, and they must not pile up.
+_STAGGER = 0.12
 
 
 class Inputs:
