@@ -78,6 +78,16 @@ def test_each_action_keeps_its_name_and_note(fleet, watch, api):
     assert hear(watch, faulty(6)) == "alarm"  # closing taught it nothing
 
 
+@pytest.mark.parametrize(("finding", "is_a_name"), [("Dry seal", True), ("Nothing found", False)])
+def test_what_was_found_is_named_when_the_sound_comes_back(watch, api, finding, is_a_name):
+    hear(watch, faulty(8))
+    for _ in range(2):
+        api.post(f"{EVENT}/close", json={"finding": finding})
+    assert hear(watch, faulty(6, 20)) == "alarm"
+    assert (f"like {finding}" in api.get("/api/events/2").json()["text"]) == is_a_name
+    assert len(api.get(f"{MACHINE}/models").json()) == 1 + is_a_name
+
+
 def test_closing_does_not_make_a_dead_microphone_healthy(watch, api):
     hear(watch, [np.zeros(2 * RATE, np.float32)] * 4)
     event = api.post(f"{EVENT}/close", json={"finding": "cut cable"}).json()

@@ -85,6 +85,16 @@ def test_every_open_event_and_learning_come_through_the_migration(tmp_path, stor
         assert fleet.watches["new"].judge.model.machine("new").segments == 20
 
 
+def test_models_of_version_1_know_which_they_were_made_from(stored):
+    with closing(sqlite3.connect(stored)) as old, old:
+        for made, event, undone in ((10, None, None), (20, 1, 45), (30, 2, 40), (50, 3, None)):
+            old.execute("INSERT INTO models VALUES (NULL, 1, ?, '', 'file', ?, ?)", (made, event, undone))
+    with closing(Database(stored)) as database:
+        rows = database.rows("SELECT parent, reason FROM models")
+    assert [row["parent"] for row in rows] == [0, 1, 2, 1]
+    assert [row["reason"] for row in rows] == ["learned", *["marked_normal"] * 3]
+
+
 def test_notices_of_version_1_go_by_position_only_once(tmp_path, stored, pump_model):
     for outputs in ("", WEBHOOK):
         with fleet_in(tmp_path, pump_model, top=outputs) as fleet:

@@ -75,6 +75,8 @@ class Models:
                 status.went_back = False
             yield status
 
-    def adopt(self, model: Model, reason: Reason, remark: Remark = NOBODY, *, detail: str = "") -> None:
-        with self.adopting(model, reason, remark, detail=detail):
+    def adopt(
+        self, model: Model, reason: Reason, remark: Remark = NOBODY, *, event: int | None = None, detail: str = ""
+    ) -> None:
+        with self.adopting(model, reason, remark, event=event, detail=detail):
             pass

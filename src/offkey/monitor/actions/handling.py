@@ -1,14 +1,19 @@
 """Acknowledging, shelving and closing an event. None of it teaches the model that a sound is normal."""
 
+import re
 import time
 
 from offkey.errors import OffkeyError
 from offkey.model.summary import duration
-from offkey.monitor.history import events
+from offkey.monitor.describing import optional
+from offkey.monitor.history import clips, events
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.status import Status
 from offkey.monitor.watch import Watch
+from offkey.tuning.naming import with_named_fault
+
+_NO_FAULT = re.compile(r"(nothing|no fault|no problem|false alarm)\b|(none|normal|ok|n/a|-)\W*$", re.IGNORECASE)
 
 
 def acknowledge(watch: Watch, event: int, remark: Remark = NOBODY) -> None:
@@ -53,15 +58,26 @@ def close(watch: Watch, event: int, finding: str, remark: Remark = NOBODY) -> No
 
     Any other event ends only with its cause: a dead microphone must not look healthy even for a minute.
     """
-    with watch.journal.changing() as status:
+    with watch.lock:
         found = events.existing(watch.database, event)
-        ends = found.is_anomaly and not found.ended
-        if not ends and finding in ("", found.finding) and remark.note in ("", found.note):
+        ends, is_news = found.is_anomaly and not found.ended, finding not in ("", found.finding)
+        if not (ends or is_news or remark.note not in ("", found.note)):
             return
-        events.update(watch.database, event, finding=finding or found.finding)
-        watch.journal.tell(event, "closed", f"Found: {finding}" if finding else "", remark)
-        if ends:
-            end_by_hand(watch, status, found)
+        with watch.journal.changing() as status:
+            events.update(watch.database, event, finding=finding or found.finding)
+            watch.journal.tell(event, "closed", f"Found: {finding}" if finding else "", remark)
+            if ends:
+                end_by_hand(watch, status, found)
+        if is_news and not _NO_FAULT.match(finding):
+            with optional("keep the name of a fault"):
+                _name_fault(watch, found, finding, remark)
+
+
+def _name_fault(watch: Watch, event: Event, name: str, remark: Remark) -> None:
+    """So that later sound can be said to be like it. Scores stay as they are."""
+    if (judge := watch.judge) and (sound := clips.of_event(watch.database, event.id, judge.name)):
+        if named := with_named_fault(judge.model, judge.name, name, sound, event.began.astimezone().date()):
+            watch.models.adopt(named, "named_fault", remark, event=event.id, detail=name)
 
 
 def end_by_hand(watch: Watch, status: Status, event: Event) -> None:

@@ -17,3 +17,4 @@ def strike_out(watch: Watch, key: str, remark: Remark = NOBODY) -> None:
         struck = np.isin(np.arange(len(judge.model.detectors[judge.name].references)), example.rows)
         detail = f"{count(len(example.rows), 'segment')} at {example.level:.0f} dB"
         watch.models.adopt(without_references(judge.model, judge.name, struck), "struck_out", remark, detail=detail)
+        watch.refiner.discard_samples()

@@ -34,6 +34,7 @@ from offkey.pictures.pages import readable
 from offkey.scoring.flaws import Screen
 from offkey.scoring.states import RUNNING, State
 from offkey.scoring.stops import STOPPED_DB
+from offkey.tuning.naming import with_faults_of
 
 _FIRST_TRIAL = 1 / 8  # of `learn_for`; each later trial comes after twice as much sound
 _TIMED_CLIPS = 100  # segments that are enough where recordings are far apart: an hour of their sound can take a week
@@ -126,7 +127,8 @@ class Learner:
         status.tracker = replace(aside.tracker, clock=status.tracker.clock, sensor=status.tracker.sensor)
         status.refinement = aside.refinement
         for event in aside.events:
-            if events.get(self._journal.database, event):
+            found = events.get(self._journal.database, event)
+            if found and not self._journal.open_event(found.topic):
                 self._journal.reopen(status, event, "Learning was stopped.", remark)
 
     def _end(self, status: Status) -> None:
@@ -214,6 +216,8 @@ class Learner:
         # Training saw only a sample of the segments, which does not show how long a stop lasts.
         name = model.machines[0]
         model = with_stops(model, name, [], longest_stop)
+        if earlier := self._models.judge:
+            model = with_faults_of(model, name, earlier.model, earlier.name)
         with self._models.adopting(model, "learned") as status:
             self._end(status)
             self._refiner.begin(status)

@@ -73,10 +73,16 @@ class Refiner:
     def abandon(self, status: Status) -> None:
         """Within a block. The model in use stays as it is."""
         self._end_warning(status)
+        self.discard_samples()
         status.refinement = None
+
+    def discard_samples(self) -> None:
+        """Those that wait were passed by a model that a person has since corrected."""
+        self._buffer.clear()
 
     def suit(self, status: Status) -> None:
         """Within a block that changes to another model. Refining rests while that is not one of the anchor's."""
+        self.discard_samples()
         if state := status.refinement:
             lineage = self._models.versions.lineage(self._journal.database)
             state.resting = next((each.id for each in lineage if each.reason == "learned"), None) != state.anchor
