@@ -62,6 +62,7 @@ def test_a_faint_change_is_learned_across_a_restart_until_the_time_is_over(tmp_p
     with fleet_in(tmp_path, **SETTINGS) as fleet:
         hear_every(watch := only(fleet), 3 * 3600, humming(range(48, 66)))
         assert score(watch.judge, humming(range(90, 95))) < 1 and not events.latest(fleet.database)
+        assert not watch.judge.model.detectors["pump-1"].references.conditions.any()  # each would widen its margin
         assert knowledge(watch).stage == "refining" and len(knowledge(watch).days) > 1
 
         hear_every(watch, 5 * 86_400, FIRST[:1])

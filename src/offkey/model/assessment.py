@@ -33,7 +33,7 @@ _SHIFT_BY_CHANCE = 0.25  # of the bounds: leaving out part of the sound can move
 _LEAST_LEFT = 0.2  # of a segment: less sound is not scored
 _FEWEST_FRAMES = 6
 _UNREADABLY_CLIPPED = 0.8
-_STARTS_OR_STOPS = "the machine starts or stops"
+STARTS_OR_STOPS = "the machine starts or stops"
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,13 +239,13 @@ class Assessor:
             running = None
         if running is not None:
             if (steady := _excerpt(rest, running)) is None:
-                return self._stopped(heard, rest.segment, _STARTS_OR_STOPS)
+                return self._stopped(heard, rest.segment, STARTS_OR_STOPS)
             rest = steady
         found = self._allowing_for_shifts(rest, heard if rest is views else self._as_heard(rest))
         found = replace(found, raw_score=heard.raw_score, talk=heard.talk)
         if without_talk:
             found = _disturbed(found, "somebody is talking")
-        return found if running is None else found.noting(_STARTS_OR_STOPS)
+        return found if running is None else found.noting(STARTS_OR_STOPS)
 
     def _without_stray_syllables(self, views: SegmentViews) -> SegmentViews:
         """One missed consonant is enough to raise `peaks`, where a fault's knocks come again and again."""

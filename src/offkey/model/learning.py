@@ -119,7 +119,7 @@ def machine_record(
         seconds=sum(each.end - each.start for each in running) + (before.seconds if before else 0),
         stuck=max([each.stuck for each in running] + [before.stuck if before else 0]),
         calibration=calibration,
-        stops=_stops([each.level for each in sound.stops], before.stops if before else None),
+        stops=stops_record([each.level for each in sound.stops], before.stops if before else None),
         longest_stop=max(sound.longest_stop, before.longest_stop if before else 0),
         stopped_below=stopped_below,
         accepted_shifts=before.accepted_shifts if before else {},
@@ -151,7 +151,7 @@ def _sound_channel(recording: Recording) -> Channel:
     return 0 if recording.is_table else recording.channel or 0
 
 
-def _stops(levels: list[float], before: Stops | None) -> Stops | None:
+def stops_record(levels: list[float], before: Stops | None) -> Stops | None:
     if not levels:
         return before
     stops = Stops(segments=len(levels), level=np.median(levels), loudest=np.quantile(levels, 0.98))

@@ -1,14 +1,13 @@
 """Changing what a model knows of one machine, without any recording."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
 from offkey.arrays import Flags
 from offkey.errors import OffkeyError
-from offkey.model.learning import FEWEST_SEGMENTS, _stops, calibrate, regrouped
+from offkey.model.learning import FEWEST_SEGMENTS, calibrate, regrouped, stops_record
 from offkey.model.manifest import Machine
 from offkey.model.model import Model
 from offkey.scoring.references import References
@@ -34,18 +33,11 @@ def without_references(model: Model, name: str, struck: Flags) -> Model:
     return _with(model, machine.model_copy(update=changes), left)
 
 
-def as_one_condition(model: Model, name: str) -> Model:
-    """What updates have added is more of the training's own sound, and shares its spread."""
-    references = model.detectors[name].references
-    merged = _with(model, model.machine(name), replace(references, conditions=np.zeros_like(references.conditions)))
-    return without_references(merged, name, np.zeros(len(references), bool))
-
-
 def with_stops(model: Model, name: str, levels: list[float], longest: float) -> Model:
     """It has also stood still at these levels, and for `longest` seconds at most."""
     machine = model.machine(name)
-    changes = {"stops": _stops(levels, machine.stops), "longest_stop": longest}
-    return _with(model, machine.model_copy(update=changes), model.detectors[name].references)
+    changes = {"stops": stops_record(levels, machine.stops), "longest_stop": longest}
+    return model.with_machines([machine.model_copy(update=changes)], model.summary)
 
 
 def _with(model: Model, machine: Machine, references: References) -> Model:

@@ -24,7 +24,10 @@ from offkey.scoring.calibration import DISTANCE
 _SAMPLED = 15  # segments of a new condition show whether it is a shift
 
 
-def update(model: Model, found: Sequence[Recording], stopped_below: float | str | None = None) -> Model:
+def update(
+    model: Model, found: Sequence[Recording], stopped_below: float | str | None = None, *, continued: bool = False
+) -> Model:
+    """`continued` sound is more of the training's own, and shares its spread. Other sound is a new condition."""
     manifest, front_end = model.manifest, model.front_end
     if manifest.recipe == "paper":
         raise OffkeyError("a model of the paper recipe cannot be updated: train it again, or use the tuned recipe")
@@ -58,12 +61,13 @@ def update(model: Model, found: Sequence[Recording], stopped_below: float | str 
             check_enough(name, len(sound.running), summary, len(sound.stops))
             pool = as_references(sound.running)
         elif sound.running:
-            pool = old.followed_by(as_references(sound.running, old.batches.max() + 1, old.conditions.max() + 1))
+            condition = 0 if continued else old.conditions.max() + 1
+            pool = old.followed_by(as_references(sound.running, old.batches.max() + 1, condition))
         elif sound.stops:
             pool = old
         else:
             raise OffkeyError(f"no usable sound for {name!r}; {(summary.unreadable + summary.left_out)[0]}")
-        if before and old and sound.running:
+        if before and old and sound.running and not continued:
             before = _with_accepted_shifts(model, before, sound.running, pool.conditions[len(old) :])
         pool, _ = select(pool, front_end, summary)
         check_enough(name, len(pool), summary)

@@ -75,9 +75,10 @@ def close(watch: Watch, event: int, finding: str, remark: Remark = NOBODY) -> No
 
 def _name_fault(watch: Watch, event: Event, name: str, remark: Remark) -> None:
     """So that later sound can be said to be like it. Scores stay as they are."""
-    if (judge := watch.judge) and (sound := clips.of_event(watch.database, event.id, judge.name)):
-        if named := with_named_fault(judge.model, judge.name, name, sound, event.began.astimezone().date()):
-            watch.models.adopt(named, "named_fault", remark, event=event.id, detail=name)
+    if (judge := watch.judge) is None or not (sound := clips.of_event(watch.database, event.id, judge.name)):
+        return
+    if named := with_named_fault(judge.model, judge.name, name, sound, event.began.astimezone().date()):
+        watch.models.adopt(named, "named_fault", remark, event=event.id, detail=name)
 
 
 def end_by_hand(watch: Watch, status: Status, event: Event) -> None:

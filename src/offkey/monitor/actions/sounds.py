@@ -153,6 +153,8 @@ def _describe(judge: Judge, stretch: Stretch) -> Description:
     row, changes, text = explanation.row, list(explanation.changes), explanation.text
     if row.state != "anomalous":  # a shift, or the usual sound at a new operating point
         return Description(traits=[], title=explanation.title, text=text, score=row.score or 0)
+    # A fault rides on the machine's ordinary changes of speed.
+    changes = [change for change in changes if change.kind != "speed"] or changes
     is_only_impacts = [change.kind for change in changes] == ["impacts"]
     if is_only_impacts and explanation.comparison and (tone := _pure_tone(explanation.comparison)):
         changes, text = [*changes, tone], f"{text} {tone.title} sounds with them."

@@ -5,17 +5,18 @@ first model, the anchor, which wear cannot drag along.
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from offkey.datasets.reading import Stretch
 from offkey.errors import OffkeyError
 from offkey.judging.rules import CLEAR_SCORE
-from offkey.model.assessment import _STARTS_OR_STOPS
-from offkey.model.revising import as_one_condition, with_stops, without_references
+from offkey.model.assessment import STARTS_OR_STOPS
+from offkey.model.revising import with_stops, without_references
 from offkey.model.rows import Row, scaled
 from offkey.model.summary import count, duration
+from offkey.model.updating import update
 from offkey.monitor.config import Machine
 from offkey.monitor.history import distances, remarks
 from offkey.monitor.history.remarks import NOBODY, Remark
@@ -115,7 +116,7 @@ class Refiner:
         """Before the block that stores the piece. Keep its sound, if a sample is due and this one may be learned."""
         status, stretch = self._journal.status, piece.stretch
         state = status.refinement
-        if not state or state.resting or not isinstance(stretch, Stretch) or _STARTS_OR_STOPS in row.note:
+        if not state or state.resting or not isinstance(stretch, Stretch) or STARTS_OR_STOPS in row.note:
             return None
         if row.state == "stopped":
             is_due = len(state.stop_levels) < _STOP_LEVELS and not state.is_over
@@ -229,7 +230,8 @@ class Refiner:
         model, learned = judge.model, []
         if len(self._buffer) >= _FEWEST_TO_REFINE:
             try:
-                model = as_one_condition(model.update(self._buffer.recordings(), machine=judge.name), judge.name)
+                samples = [replace(each, machine=judge.name) for each in self._buffer.recordings()]
+                model = update(model, samples, continued=True)
                 learned.append(count(model.summary.segments if model.summary else 0, "more segment"))
             except OffkeyError as error:  # such as files that were deleted. The next samples may do
                 log.warning("%s: the latest samples cannot be learned: %s", self._settings.name, error)
