@@ -65,11 +65,11 @@ def test_command_writes_every_table(make_set, cli, tmp_path):
 def test_a_stopped_benchmark_resumes(make_set, tmp_path, monkeypatch):
     data, perform, seeds = make_set(2020), runs.perform, []
 
-    def stop_once(shared, run):
-        seeds.append(run.seed)
+    def stop_once(shared, together):
+        seeds.append(together[0].seed)
         if seeds == [0, 1]:
             raise KeyboardInterrupt
-        return perform(shared, run)
+        return perform(shared, together)
 
     monkeypatch.setattr(runs, "perform", stop_once)
     with pytest.raises(KeyboardInterrupt):
