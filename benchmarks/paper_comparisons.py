@@ -36,7 +36,7 @@ def main(toycar: str, results: str | None = None) -> None:
         print(f"## {title}\n\n{done}\n", flush=True)
 
     mixing = ["aithu:mixing=true", "aithu:mixing=false"]
-    compare("AITHU's mixing, on toycar", toycar, mixing, c=16, frames=128, score_stride=24)
+    compare("AITHU's mixing, on toycar", toycar, mixing, c=16, frames=128, windows_per_clip=1, score_stride=24)
     rates = ["dptrans:learning_rate=4e-4", "dptrans:learning_rate=0.125"]
     compare("DPTrans's peak learning rate, on toycar", toycar, rates, frames=64, steps=400, score_stride=32)
     with tempfile.TemporaryDirectory() as scratch:
