@@ -137,6 +137,7 @@ def test_quiet_idling_is_running(idling):
     assert [each.stopped for each in model.summary.regimes] == [False, False]
     assert states(model, idle(range(600, 610))).count("normal") >= 9
     assert states(model, idle(range(3), Fault("tone", OBVIOUS))) == ["anomalous"] * 3
+    assert states(model, room(0, level=-54)) == ["stopped"]
 
 
 def test_users_can_overrule_either_finding():

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from offkey.audio.decode import open_file
@@ -59,6 +60,7 @@ class _Search:
         self._with_audio = {path.parent for path in files if path.suffix.lower() in AUDIO_SUFFIXES}
         self._shared = shared_length(map(full_path, folders | {path.parent for path in files}))
         self._like_a_wildcard = not (folders and self._with_audio)
+        self._counted_folders = cache(self._count_folders)  # a wildcard gives thousands of files in one folder
         self._listed_as_unfit: dict[Path, Recording] = {}
 
     def recordings(self, path: Path) -> list[Recording]:
@@ -116,7 +118,7 @@ class _Search:
         folders = [name for name, _ in above]
         return _placed(named, folders, SPLITS.get(folders[-1].lower()) if folders[1:] else None)
 
-    def _counted_folders(self, folder: Path) -> list[tuple[str, bool]]:
+    def _count_folders(self, folder: Path) -> list[tuple[str, bool]]:
         """From the shared folder down to this one, each with whether it may raise doubt."""
         parts = full_path(folder).parts
         shared, *others = parts[max(min(self._shared, len(parts)) - 1, 0) :]

@@ -16,6 +16,7 @@ from offkey.scoring.stops import FAR_BELOW_DB, STOPPED_DB, shares_tones
 _NEW_DB = 8.0  # above anything heard at that frequency
 _MISSING_DB = 6.0  # below anything heard at that frequency
 _ABOVE_STOPS_DB = 5.0  # a sound this much louder than any known stop is something new
+_BELOW_IDLE_DB = 2.0
 _FEWEST_IN_A_REGIME = 3  # fewer segments do not lower the level that counts as running
 
 
@@ -57,6 +58,8 @@ class Bounds:
             is_quiet = drop > STOPPED_DB
         else:
             is_quiet = drop > STOPPED_DB / 2 and segment.level < self.loudest_stop + _ABOVE_STOPS_DB
+        # Idling may be hardly louder than a busy room. Then it is the tones that tell them apart.
+        is_quiet |= drop > _BELOW_IDLE_DB and self.loudest - segment.level > 2 * STOPPED_DB
         if not is_quiet:
             return False
         spectrum = views.spectrum(segment)
