@@ -47,7 +47,7 @@ def test_pages_and_sound_in_firefox(tmp_path, pump_model):
         assert 2000 + spectrum[2000:].argmax() == pytest.approx(squeal, abs=20)
 
         browser.click("button[data-url$='/acknowledge']")
-        until(lambda: "Acknowledged" in browser.text("#event"))
+        until(lambda: "Acknowledged" in browser.text("#handling"))
         assert browser.run("(actions) => actions.contains(document.activeElement)", "#actions")
         browser.go(f"{address}/events?kind=alarm")
         assert "pump-1" in browser.text("#open-events")

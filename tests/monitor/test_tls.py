@@ -44,7 +44,7 @@ def test_the_dashboard_behind_a_proxy(tmp_path, pump_model, browser, tls_server)
             expect(page).to_have_url(f"{public}/events/1")
             assert [(each["secure"], each["httpOnly"]) for each in page.context.cookies()] == [(True, True)]
             press(page, "Acknowledge")
-            expect(page.locator("#event")).to_contain_text("Acknowledged")
+            expect(page.locator("#handling")).to_contain_text("Acknowledged")
 
             page.get_by_role("link", name="pump-1").click()
             for file, answer in ((upload, "Normal"), (too_large, "413")):

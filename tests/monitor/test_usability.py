@@ -12,7 +12,7 @@ from offkey.monitor.serve import serving
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 
 LONG_NAME = "Kühlwasserumwälzpumpenantrieb_Halle_3_Nord"
-PAGES = ("/", "/events?kind=alarm", "/events/1", "/machines/pump-1", f"/machines/{LONG_NAME}")
+PAGES = ("/", "/events?kind=alarm", "/events/1", "/events/1/normal", f"/machines/{LONG_NAME}", "/settings/pump-1")
 
 # A link within a sentence is as high as its line, and a tick is pressed by its label.
 TOO_SMALL = """() => [...document.querySelectorAll("a, button, input, select, summary, audio")]
@@ -62,7 +62,7 @@ def test_focus_and_a_choice_outlast_an_action(plant, page):
     shelf = page.locator("#actions select")
     shelf.select_option("1d")
     press(page, "Acknowledge")
-    expect(page.locator("#event")).to_contain_text("Acknowledged")
+    expect(page.locator("#handling")).to_contain_text("Acknowledged")
     expect(page.locator("#actions :focus")).to_have_count(1)
     expect(shelf).to_have_value("1d")
 

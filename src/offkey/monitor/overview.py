@@ -13,17 +13,17 @@ from offkey.scoring.states import State
 
 
 class Overview(BaseModel):
-    name: str
+    name: str = Field(description="As it is configured.")
     state: MachineState = Field(description="What it is doing now.")
     open: list[Kind] = Field(description="The kinds of its open events. An alarm stays open through a stop.")
     worst: MachineState = Field(description="Of its state and its open events.")
-    note: str
+    note: str = Field(description="What needs saying of its source or its latest segment, in words.")
     score: float | None = Field(description="Of the latest segment: 0 is typical and 1 is the threshold.")
     segment_state: State | None = Field(description="Of the latest segment, as `offkey score` gives it.")
     alarm_score: float | None = Field(description="Sound above this score raises an alarm after `alarm_after`.")
     sustained_score: float | None = Field(description="Of its open warning or alarm: the median of the latest flags.")
     trend: Direction | None = Field(description="Of its open warning or alarm.")
-    trend_since: datetime | None
+    trend_since: datetime | None = Field(description="Since when it has had that trend.")
     level: float | None = Field(description="Of the latest segment, in dBFS.")
     time: datetime | None = Field(description="When the latest segment was recorded.")
     heard_at: datetime | None = Field(description="When it reached the monitor.")

@@ -13,6 +13,7 @@ from offkey.judging import episodes
 from offkey.monitor.config import Kind
 from offkey.monitor.history.database import Database
 from offkey.monitor.history.scores import as_time
+from offkey.monitor.segment_fields import ExplanationJson
 
 Change: TypeAlias = Literal[
     "began",
@@ -36,8 +37,8 @@ _TIMES = ("began", "ended", "trend_since", "acknowledged", "shelved_until", "mar
 
 
 class Event(BaseModel):
-    id: int
-    machine: str
+    id: int = Field(description="Its number, which is never given again. Events are numbered as they are raised.")
+    machine: str = Field(description="The name of its machine.")
     kind: Kind = Field(description="A warning that becomes an alarm stays the same event.")
     topic: Topic = Field("sound", description="What it is about. A machine has at most one open event of each topic.")
     began: datetime = Field(description="Its first sign, which is earlier than its first notice.")
@@ -46,14 +47,13 @@ class Event(BaseModel):
     start: float | None = Field(description="Seconds into that recording.")
     peak: float | None = Field(description="Its highest score.")
     trend: episodes.Direction | None = Field(None, description="Of an open warning or alarm about the sound.")
-    trend_since: datetime | None = None
-    text: str
+    trend_since: datetime | None = Field(None, description="Since when it has had that trend.")
+    text: str = Field(description="What is the matter, in sentences.")
     cause: str = Field("", description="The part of `text` that no single segment shows, such as a doubled score.")
-    explanation: dict[str, Any] | None
-    acknowledged: datetime | None
-    shelved_until: datetime | None
-    marked_normal: datetime | None
-
+    explanation: ExplanationJson | None = Field(description="Of a segment that shows it; null where there is none.")
+    acknowledged: datetime | None = Field(description="When someone saw it; null again once it has got worse.")
+    shelved_until: datetime | None = Field(description="Until then no notices go out about it, unless it gets worse.")
+    marked_normal: datetime | None = Field(description="When its sound was taught to the model as normal.")
     acknowledged_by: str = Field("", description="The name that came with `acknowledged`.")
     note: str = Field("", description="The latest that came with an action. Its log has them all.")
     finding: str = Field("", description="What was found, as it was given when the event was closed.")

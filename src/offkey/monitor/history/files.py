@@ -22,7 +22,7 @@ class Bookmark:
 
 class DamagedFile(BaseModel):
     file: str = Field(description="Below the watched folder.")
-    problem: str
+    problem: str = Field(description="Why all or part of it could not be read.")
     time: datetime = Field(description="When the monitor read it.")
 
 

@@ -59,11 +59,13 @@ def list_damaged_files(watch: TheWatch, limit: Limit = 100) -> list[DamagedFile]
 
 @router.get("/machines/{name:path}", tags=["machines"])  # after the others, since a name may hold a slash
 async def get_machine(fleet: TheFleet, watch: TheWatch) -> Overview:
+    """What it is doing now, and what is open."""
     return fleet.overview(watch.name)
 
 
 @router.get("/events/{number}", tags=["events"])
 def get_event(event: TheEvent) -> Event:
+    """With its explanation, and what people have done about it."""
     return event
 
 

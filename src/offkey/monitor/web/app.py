@@ -5,10 +5,12 @@ from importlib import metadata
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from offkey.errors import OffkeyError
@@ -23,6 +25,10 @@ from offkey.monitor.web.rendering import page
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".png": "image/png", ".svg": "image/svg+xml"}
 
 
+class Problem(BaseModel):
+    detail: str = Field(description="The cause, in one line.")
+
+
 def make_app(fleet: Fleet) -> FastAPI:
     for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
@@ -30,6 +36,7 @@ def make_app(fleet: Fleet) -> FastAPI:
         title="offkey monitor",
         version=metadata.version("offkey"),
         redoc_url=None,
+        responses={"4XX": {"model": Problem, "description": "The request is refused."}},
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.fleet, app.state.access = fleet, Access(fleet)
@@ -46,6 +53,8 @@ def make_app(fleet: Fleet) -> FastAPI:
     app.include_router(machines.pages)
     app.include_router(login.router)
     app.mount("/static", StaticFiles(packages=[("offkey.monitor.web", "static")]))
+    # An open page is fetched again and again, often by a phone. The lowest level already leaves a sixth of it.
+    app.add_middleware(GZipMiddleware, minimum_size=4000, compresslevel=1)
     app.add_middleware(Guard, access=app.state.access)
     for kind in (HTTPException, RequestValidationError, OffkeyError, OSError):
         app.add_exception_handler(kind, _one_line)

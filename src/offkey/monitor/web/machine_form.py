@@ -24,15 +24,22 @@ def groups(config: Config, machine: Machine | None) -> dict[str, list[Field]]:
     values = shown(machine) if machine else {}
     return {
         heading: [replace(each, value=str(values.get(each.key, ""))) for each in fields]
-        for heading, fields in _fields(config).items()
+        for heading, fields in _fields(f"{config.alarms.false_alarms_per_month:g}").items()
     }
+
+
+def described_keys() -> dict[str, dict[str, str]]:
+    """The same words for the API, as the properties of a JSON schema."""
+    fields = [each for group in _fields("that of [alarms]").values() for each in group]
+    fields.append(Field("paused", "Paused", "True or false. The source of a paused machine is not read."))
+    return {each.key: {"title": each.label, "description": each.hint} for each in fields}
 
 
 def _default(key: str) -> str:
     return duration(Machine.model_fields[key].default)
 
 
-def _fields(config: Config) -> dict[str, list[Field]]:
+def _fields(usual_budget: str) -> dict[str, list[Field]]:
     return {
         "": [
             Field("name", "Name", "As it is called in the plant. Its history goes by this name."),
@@ -54,7 +61,7 @@ def _fields(config: Config) -> dict[str, list[Field]]:
             Field(
                 "false_alarms_per_month",
                 "False alarms a month",
-                f"Fewer make it less sensitive. Empty: {config.alarms.false_alarms_per_month:g}.",
+                f"Fewer make it less sensitive. Empty: {usual_budget}.",
             ),
             Field("no_data_after", "No data after", "As in 10min. Empty: 2 h for a folder, and else 15 s."),
         ],

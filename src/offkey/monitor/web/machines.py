@@ -18,7 +18,7 @@ from offkey.monitor.roster import Table
 from offkey.monitor.sources.trying import Trial, try_source
 from offkey.monitor.web.guard import login_address
 from offkey.monitor.web.lookup import TheFleet, TheWatch
-from offkey.monitor.web.machine_form import groups
+from offkey.monitor.web.machine_form import described_keys, groups
 from offkey.monitor.web.rendering import page
 from offkey.monitor.web.visitor import visitor
 
@@ -28,7 +28,8 @@ pages = APIRouter(include_in_schema=False)
 Keys = Annotated[
     dict[str, Any],
     Body(
-        description=f"The keys of a [[machines]] section: {', '.join(Machine.model_fields)}.",
+        description="The keys of a [[machines]] section.",
+        json_schema_extra={"properties": described_keys()},
         examples=[{"name": "pump-1", "source": "incoming/pump-1", "learn_for": "1h"}],
     ),
 ]

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from offkey.judging.episodes import Direction
 from offkey.monitor.config import KINDS
@@ -39,8 +39,8 @@ _CHOICES: tuple[tuple[str, str, str, Sequence[str], Callable[[Overview], Collect
 
 
 class Health(BaseModel):
-    ok: bool
-    problems: list[str]
+    ok: bool = Field(description="Whether sound is being scored and stored in time.")
+    problems: list[str] = Field(description="What is wrong, in sentences. An output that is down leaves `ok` true.")
 
 
 def _is_working(troubles: dict[str, str]) -> bool:
