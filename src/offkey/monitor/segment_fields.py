@@ -64,6 +64,7 @@ class ExplainedSegment(ScoredSegment):
     running: bool | None = Field(description="Whether the plant said that the machine is meant to run.")
     unlearned: bool = Field(description="Whether the machine ran at a `condition` that was never learned.")
     like: str = Field(description="The named fault that it sounds like, with its day; empty if there is none.")
+    shares: dict[str, float] = Field(description="The share of each of the method's views of the sound in the score.")
 
 
 # Described as such a segment, but not checked as one: those that an older offkey stored lack some of its fields.
