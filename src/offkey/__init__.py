@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from offkey.reporting.explain import explain as explain
     from offkey.reporting.report import report as report
     from offkey.tuning.measuring import sensitivity as sensitivity
+    from offkey.tuning.thresholds import tune as tune
 
 # Each name is imported when it is first used, so that `offkey --help` loads no numeric library.
 _HOMES = {
@@ -46,6 +47,7 @@ _HOMES = {
     "register": "methods.registry",
     "sensitivity": "tuning.measuring",
     "train": "model.training",
+    "tune": "tuning.thresholds",
 }
 
 __all__ = list(_HOMES)

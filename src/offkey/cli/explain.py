@@ -77,6 +77,8 @@ def report(
     paths: options.Paths,
     output: Annotated[Path, Option("-o", "--output", metavar="REPORT.html", help="Write to this file.")],
     audio: Annotated[bool, Option(help="Include sound to listen to. Microphones also hear people.")] = True,
+    per_file: Annotated[bool, Option("--per-file", help="Pass, fail or check for each file, to test units.")] = False,
+    sensitivity: Annotated[bool, Option("--sensitivity", help="Add how faint a fault would be caught.")] = False,
     machine: options.MachineName = None,
     channel: options.ChannelChoice = None,
     input_rate: options.InputRate = None,
@@ -85,8 +87,22 @@ def report(
     loaded = offkey.load(model)
     recordings = loaded.recordings(paths, machine=machine, channel=channel, input_rate=input_rate)
     check_output(output, "report", [model, *paths, *(each.path for each in recordings)])
-    made = offkey.report(loaded, paths, output, audio=audio, machine=machine, channel=channel, input_rate=input_rate)
-    write_table(("machine", "verdict", "why"), ((each.name, each.label, each.text) for each in made.verdicts))
+    made = offkey.report(
+        loaded,
+        paths,
+        output,
+        audio=audio,
+        per_file=per_file,
+        sensitivity=sensitivity,
+        machine=machine,
+        channel=channel,
+        input_rate=input_rate,
+    )
+    if per_file:
+        rows = ((each.result, each.file, each.score, each.reason) for each in made.files)
+        write_table(("result", "file", "score", "why"), rows)
+    else:
+        write_table(("machine", "verdict", "why"), ((each.name, each.label, each.text) for each in made.verdicts))
     for row in made.unreadable[:_NAMED_FAILURES]:
         note(f"Could not score {row.file}: {row.note}")
     if len(made.unreadable) > _NAMED_FAILURES:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from offkey.arrays import Floats
-from offkey.explanation.normal import Normal
 from offkey.features import pulses, views
 from offkey.features.segment import ENVELOPE_BANDS, Segment, once
 from offkey.features.spectra import mel_edges
+from offkey.scoring.normal import Normal
 from offkey.scoring.references import References
 
 _BROAD_BANDS, _FEWEST_BINS = 24, 11

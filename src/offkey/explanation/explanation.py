@@ -48,7 +48,10 @@ class Explanation:
     def title(self) -> str:
         if self.row.state == "shifted" and self.row.shift:
             return f"The usual sound, {self.row.shift}"
-        return self.changes[0].title if self.changes and self.row.state == "anomalous" else _TITLES[self.row.state]
+        if not self.model.stands_out(self.row):
+            return _TITLES[self.row.state]
+        title = self.changes[0].title if self.changes else _TITLES["anomalous"]
+        return f"{title} (like {self.row.like})" if self.row.like else title
 
     @property
     def sentences(self) -> list[str]:
@@ -60,7 +63,9 @@ class Explanation:
             return [f"{self.title}: {row.note}.", "What can be heard of the machine is below the threshold."]
         if row.state not in ("normal", "anomalous"):
             return [f"{self.title}: {row.note}."]
-        if row.state == "normal":
+        if row.state == "normal" and self.model.stands_out(row):
+            said = [*said, "It is too slight to pass the tuned threshold."]
+        elif row.state == "normal":
             said = [
                 "It sounds normal.",
                 *(["What follows is too slight to lift the score above the threshold."] if said else []),
@@ -70,7 +75,8 @@ class Explanation:
             index = abs(self.comparison.difference).argmax()
             largest = f"{louder(self.comparison.difference[index])} near {hertz(self.comparison.hertz[index])}"
             said = [f"It differs from normal in many small ways, and none stands out. The largest: {largest}."]
-        return [*said, f"Note: {row.note}."] if row.note else said
+        note = row.note.replace(f"like {row.like}", "").strip("; ").replace("; ; ", "; ") if row.like else row.note
+        return [*said, *filter(None, [row.like and f"It sounds like {row.like}.", note and f"Note: {note}."])]
 
     @property
     def text(self) -> str:
@@ -104,7 +110,7 @@ def explain_stretch(model: Model, stretch: Stretch, file_length: float = 0.0) ->
     comparison = Comparison(model.front_end.segment(stretch), references, stretch.start, file_length)
     changes = []
     if row.state in ("normal", "shifted", "anomalous"):
-        changes = find_changes(comparison, row.state != "normal")
+        changes = find_changes(comparison, row.state == "shifted" or model.stands_out(row))
     if row.state == "anomalous" and row.shift is None and not model.manifest.strict:
         changes = fault_first(changes, comparison)
     return Explanation(row, changes, model, stretch, comparison, file_length)

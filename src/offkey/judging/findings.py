@@ -8,6 +8,7 @@ import numpy as np
 from offkey.judging.conditions import shift_in_words
 from offkey.judging.episodes import Episode, sentence
 from offkey.judging.review import HEARD_RUNNING, UNUSABLE, Review, Spell
+from offkey.judging.sound import BELOW_TUNED
 from offkey.judging.wording import Wording
 from offkey.model.summary import count, duration
 from offkey.scoring.states import RUNNING, State
@@ -36,6 +37,8 @@ def present_change(review: Review, spells: list[Spell], words: Wording) -> Findi
         what = "has kept moving away from the first training" if episode.grounds == "growth" else "is steadily unusual"
         text = f"Changed{words.since(episode.began.row)}: the sound {what}, and is now {episode.shift}."
         return Finding("changed", f"{text} The change has been {_trend(review, episode.began.row, words)}.")
+    if latest and not review.having("anomalous")[latest.rows].any():
+        return Finding("changed", f"Changed{words.since(int(latest.rows[0]))}. {BELOW_TUNED}")
     if not review.in_known_order:
         if latest or any(each.episode for each in spells) or review.are_too_many(flagged, heard):
             return Finding("changed", f"{words.tally(flagged, heard)}. The files have no times to say since when.")

@@ -3,6 +3,7 @@
 from array import array
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import partial
 from math import nan
 from typing import get_args
 
@@ -15,7 +16,7 @@ from offkey.judging.episodes import Episode, Topic
 from offkey.judging.rules import Rules, Settings
 from offkey.judging.tracker import Tracker
 from offkey.model.model import Model
-from offkey.model.rows import Row, scaled
+from offkey.model.rows import Row
 from offkey.scoring.shift import Shift
 from offkey.scoring.states import State
 from offkey.scoring.thresholds import rate_for_each
@@ -40,14 +41,14 @@ class Review:
 
     def __init__(self, model: Model, machine: str, settings: Settings | None = None) -> None:
         self.machine, self.rules = machine, Rules.of(model, machine, settings or Settings())
-        self.false_alarm_rate = model.manifest.false_alarm_rate
+        self.false_alarm_rate = model.manifest.flagged_rate(model.machine(machine))
         self.tracker = Tracker()
         self.zone: tzinfo | None = None
         self.files = 0
         self.notes: dict[State, str] = {}  # the latest of each state
         self.shift: Shift | None = None  # of the latest shifted row
         self.seconds = dict.fromkeys(STATES, 0.0)  # of sound
-        self._threshold = model.machine(machine).calibration.threshold
+        self._level = partial(model.manifest.level, model.machine(machine))
         self._states, self._figures = bytearray(), array("d")
         self._ended: list[Episode] = []
         self._spell_starts: list[int] = []
@@ -117,6 +118,8 @@ class Review:
         for episode in self.episodes("sound"):
             within = slice(episode.began.row, episode.latest.row + 1)
             own = anomalous[within] if episode.grounds == "score" else shifted[within] | anomalous[within]
+            if not own.any():  # a warning of sound below a raised threshold
+                own = self.having("normal")[within] & (self.scores[within] > self.rules.lowest_level)
             found.append(Spell(episode.began.row + np.flatnonzero(own), episode))
             loose[within] = False
         lasting = self.tracker.sound.lasting(self.rules)
@@ -132,7 +135,7 @@ class Review:
         if not spells:
             return []
         total, rate, scores = int(heard[-1]), self.false_alarm_rate, self.scores
-        highest_by_chance = scaled(self._threshold.at(rate_for_each(rate, total)), self._threshold, rate)
+        highest_by_chance = self._level(rate_for_each(rate, total))
 
         def stands_out(rows: Integers) -> bool:
             among = int(heard[rows[-1]] - heard[rows[0]]) + 1

@@ -7,11 +7,11 @@ holds for timed clips and for machines that cycle, since no sound counts for mor
 """
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import NamedTuple, Self
 
 from offkey.judging.clock import ROUNDING, Step
 from offkey.model.model import Model
-from offkey.model.rows import scaled
 
 MONTH = 365.25 / 12 * 86_400
 WARNINGS_FOR_EACH_ALARM = 4  # in the budget
@@ -25,6 +25,10 @@ class _Plan(NamedTuple):
     share: float  # of the budget
     drain: float
     clips: int
+
+    @property
+    def is_slow(self) -> bool:
+        return self.length >= 20
 
 
 # The fainter a change, the longer it takes. The second rung drains slowly, for a loud fault that comes and goes.
@@ -114,15 +118,24 @@ class Rules:
     @classmethod
     def of(cls, model: Model, machine: str, settings: Settings) -> Self:
         rules, learned = cls.without_model(model.front_end.seconds, settings), model.machine(machine)
-        threshold, flagged_rate = learned.calibration.threshold, model.manifest.false_alarm_rate
+        manifest, budget = model.manifest, settings.false_alarms_per_month
 
-        def rung(plan: _Plan, budget: float) -> Rung:
+        def rung(plan: _Plan, budget: float, lowest: float, highest: float = inf) -> Rung:
             seconds = plan.length * rules.alarm_after
-            rate = min(plan.share * budget * seconds / MONTH, flagged_rate)
-            return Rung(seconds, plan.drain, plan.clips, scaled(threshold.at(rate), threshold, flagged_rate))
+            level = manifest.level(learned, min(plan.share * budget * seconds / MONTH, manifest.warning_rate))
+            return Rung(seconds, plan.drain, plan.clips, min(max(level, lowest), highest))
 
-        alarm = tuple(rung(plan, settings.false_alarms_per_month) for plan in _ALARMS)
-        warning = tuple(rung(plan, WARNINGS_FOR_EACH_ALARM * settings.false_alarms_per_month) for plan in _WARNINGS)
+        # Sound below a raised threshold warns as it did before, and never alarms. Above a lowered one, it warns.
+        alarm = tuple(rung(plan, budget, 1.0) for plan in _ALARMS)
+        warning = tuple(
+            rung(
+                plan,
+                WARNINGS_FOR_EACH_ALARM * budget,
+                0.0,
+                1.0 if learned.threshold_factor < 1 and plan.is_slow else inf,
+            )
+            for plan in _WARNINGS
+        )
         lowest_level = min(each.level for each in alarm + warning)
         return replace(
             rules, alarm=alarm, warning=warning, lowest_level=lowest_level, longest_stop=learned.longest_stop

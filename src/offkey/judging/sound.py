@@ -15,6 +15,7 @@ from offkey.judging.rules import Rules, Rung
 from offkey.model.rows import Row
 
 _UNUSUAL_REMAINDER = 0.6  # healthy sound passes it about one time in ten
+BELOW_TUNED = "The sound is below the tuned threshold, but has stayed above the one from before tuning."
 _DOUBLED = 1.9
 _RATIO_AT_BOUNDS = 30.0  # makes 0.2 dB of a shift count as 10% of a score
 _SLOTS_TO_SETTLE = 10 * SLOTS  # before a shift that has kept growing can be called steady
@@ -31,7 +32,7 @@ class Evidence:
     remainder: float = 0.0
 
     def after(self, row: Row, growing: bool, step: Step, rules: Rules) -> "Evidence":
-        score = row.score or 0.0
+        score = _counted_score(row)
         return Evidence(
             _climbed(rules.alarm, self.alarm, score, step),
             _climbed(rules.warning, self.warning, score, step),
@@ -47,6 +48,11 @@ class Evidence:
         if rules.remainder.is_over(self.remainder):
             return "alarm", "remainder"
         return ("warning", "score") if any(map(Rung.is_over, rules.warning, self.warning)) else None
+
+
+def _counted_score(row: Row) -> float:
+    """Below a raised threshold too, a shift is no evidence of a fault."""
+    return 0.0 if row.state == "shifted" else row.score or 0.0
 
 
 def _climbed(rungs: tuple[Rung, ...], before: tuple[float, ...], score: float, step: Step) -> tuple[float, ...]:
@@ -80,7 +86,8 @@ class Sound:
 
     def after(self, row: Row, growing: bool, step: Step, rules: Rules) -> tuple["Sound", list[Transition]]:
         """Only for rows of the running, undisturbed machine. `growing` is whether it shows a growing shift."""
-        anomalous = (row.score or 0.0) > rules.lowest_level
+        is_alarm = self.episode and self.episode.kind == "alarm"  # what cannot raise an alarm does not keep one open
+        anomalous = _counted_score(row) > max(rules.lowest_level, 1.0 if is_alarm else 0.0)
         evidence = self.evidence.after(row, growing, step, rules)
         # Under any shift some remainders are high by chance. They must not keep another episode from ending.
         unexplained = _leaves_too_much(row) and evidence.remainder >= rules.alarm_after
@@ -106,6 +113,8 @@ class Sound:
     def _after_flag(self, row: Row, step: Step, rules: Rules) -> "Sound":
         score, seconds = max(row.score or 0.0, 1.0), step.weight(rules.clip_seconds)
         slots = SLOTS * seconds / rules.alarm_after
+        # Healthy sound is often below a raised threshold and above the old one, and must still end a warning.
+        clear = replace(rules.clear, drain=1.0) if row.state == "normal" and not row.drift else rules.clear
         recent, course = self.recent.after(score, slots), self.course
         episode = self.episode and replace(self.episode, latest=step.place)
         if episode and episode.shift:
@@ -116,7 +125,7 @@ class Sound:
             self,
             episode=episode,
             onset=self.onset.after(step.place, seconds, score),
-            quiet=rules.clear.after(self.quiet, False, step),
+            quiet=clear.after(self.quiet, False, step),
             recent=recent,
             course=course,
             kinds=self.kinds.waiting(step.weight(rules.alarm_after) / rules.alarm_after),
@@ -136,7 +145,7 @@ class Sound:
         shift = None if grounds == "score" else drift_of(row)
         episode = Episode("sound", kind, began, before.raised if before else place, place, None, grounds, shift)
         text = {
-            "score": "",
+            "score": BELOW_TUNED if row.state == "normal" else "",
             "growth": f"The usual sound keeps moving away from the first training, and is now {shift}.",
             "remainder": f"The sound is {shift}, and steadily unusual in a way that this does not explain.",
         }[grounds]

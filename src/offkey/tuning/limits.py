@@ -67,6 +67,7 @@ class Sensitivity:
     unreadable: list[Finding] = field(default_factory=list)
     healthy: Floats | None = field(default=None, repr=False, compare=False)  # the sound under the examples
     sample_rate: int = 0  # of the examples
+    in_units: bool = False  # whether they are physical values, which have no level to be played at
 
     @property
     def bands(self) -> list[Band]:
@@ -126,13 +127,14 @@ class Sensitivity:
         return "\n".join([title, *aligned(self.table), *self.sentences])
 
     def write_examples(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """The healthy sound, and the same with each fault at its faintest, as WAV files at their true level."""
+        """The healthy sound, and the same with each fault at its faintest, as WAV files at one gain."""
         sounds = {"healthy": self.healthy} | {f"{each.kind}-{each.band.name}": each.example for each in self.faults}
         paths = []
+        level = self.healthy.std() * 30 if self.in_units and self.healthy is not None else None
         for name, samples in sounds.items():
             if samples is not None:
                 paths.append(Path(folder) / f"{name}.wav")
-                save_sound(samples, self.sample_rate, paths[-1])
+                save_sound((samples - samples.mean()) / level if level else samples, self.sample_rate, paths[-1])
         return paths
 
 

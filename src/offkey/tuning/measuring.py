@@ -100,6 +100,7 @@ def measure(model: Model, healthy: Sequence[Stretch], *, excuses: bool = True) -
         ignored=front_end.ignored,
         healthy=stretches[0].samples,
         sample_rate=stretches[0].sample_rate,
+        in_units=front_end.in_units,
     )
 
 

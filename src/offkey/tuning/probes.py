@@ -10,7 +10,6 @@ from scipy import fft
 
 from offkey.arrays import Floats
 from offkey.datasets.reading import Stretch
-from offkey.features.segment import LOWEST_HZ
 from offkey.model.manifest import FrontEnd
 
 Kind: TypeAlias = Literal["tone", "hiss", "impacts"]
@@ -34,7 +33,7 @@ class Band:
 def bands(front_end: FrontEnd) -> list[Band]:
     """Third-octaves: at 250 Hz, 1 kHz and 4 kHz for sound at 16 kHz. In a wider band, no one level would hold."""
     half_width = 2 ** (1 / 6)
-    lowest = max([2 * LOWEST_HZ, *(high for low, high in front_end.ignored if not low)]) * half_width
+    lowest = max([2 * front_end.framing.lowest_hz, *(high for low, high in front_end.ignored if not low)]) * half_width
     high = 1000 * 2.0 ** floor(log2(front_end.band / half_width / 1000))
     low = max(min(high / 2 ** (2 * _OCTAVES_APART), 250), lowest)
     if high < 2 * low:  # too few octaves for round numbers
