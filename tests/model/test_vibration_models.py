@@ -46,7 +46,7 @@ def test_scores_and_states_are_the_same_in_any_unit():
     np.testing.assert_allclose(found, [found[0]] * len(found), rtol=0.01, atol=0.01)
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e6, 0), (1, 9.81)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e6, 0), (1, 9.81)])
 def test_float_files_outside_the_range_of_sound_are_in_physical_units(tmp_path, scale, offset):
     healthy, later = life(scale, offset)
     for number, samples in enumerate(healthy):

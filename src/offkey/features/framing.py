@@ -21,6 +21,11 @@ class Framing(NamedTuple):
     is_usual: bool = True
 
     @property
+    def is_short(self) -> bool:
+        """Whether segments last under `USUAL_SECONDS`."""
+        return self.time_scale < 1
+
+    @property
     def lowest_hz(self) -> float:
         return LOWEST_HZ / max(self.time_scale, 1.0)
 

@@ -12,7 +12,7 @@ from numpy import fft
 from offkey.arrays import Floats
 from offkey.features import pulses
 from offkey.features.segment import ENVELOPE_BANDS, FLOOR, Segment
-from offkey.features.spectra import MEL_BANDS, decibels, fast_length, hann, mel_edges
+from offkey.features.spectra import MEL_BANDS, decibels, fast_length, hann, mel_edges, smoothed
 
 Views: TypeAlias = dict[str, Floats]
 
@@ -22,6 +22,7 @@ RHYTHM_EDGES = np.geomspace(0.5, 88, 49)  # Hz; the envelopes of every sample ra
 
 _USUAL_ENVELOPE_RATE = 250.0  # Hz; where frames are not the usual ones, the rhythm's rates scale with theirs
 _MOMENT_SECONDS = 0.2
+_POOLED_BANDS = 9  # more would hide a narrow resonance, and fewer leave more to chance
 
 
 def _pooled(power: Floats) -> Floats:
@@ -51,7 +52,12 @@ def lines(segment: Segment) -> Floats:
 
 
 def floor(segment: Segment) -> Floats:
-    """Each mel band's level in its quietest 2 to 30% of frames, where passing noise is absent."""
+    """Each mel band's level in its quietest 2 to 30% of frames, where passing noise is absent.
+
+    A short segment's quietest frames are mere chance. It gives the mean of all its frames, over neighbouring bands too.
+    """
+    if segment.framing.is_short:
+        return smoothed(segment.log_mel.mean(axis=0), _POOLED_BANDS)
     ordered = segment.log_mel.T.copy()
     ordered.sort(axis=1)
     frames = ordered.shape[1]
@@ -165,6 +171,8 @@ def axes(sample_rate: int, band: float, whole_seconds: float = inf) -> dict[str,
     return {
         "spectrum": Axis(bins, bin_power(long)),
         "lines": Axis(bins, 0.56 * bin_power(long)),
-        "floor": Axis(mel_edges(lowest, band, MEL_BANDS)[1:-1], 0.4 * mel_power(long)),
+        "floor": Axis(
+            mel_edges(lowest, band, MEL_BANDS)[1:-1], (0.7 if empty.framing.is_short else 0.4) * mel_power(long)
+        ),
         "peaks": Axis(mel_edges(lowest, band, ENVELOPE_BANDS)[1:-1], 3.0 * mel_power(short)),
     }

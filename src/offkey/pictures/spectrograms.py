@@ -10,7 +10,7 @@ from scipy import ndimage
 from offkey.arrays import Floats
 from offkey.explanation.comparison import Comparison
 from offkey.features.segment import FLOOR, Segment
-from offkey.features.spectra import decibels, frame_length, power_spectrogram
+from offkey.features.spectra import decibels, power_spectrogram
 from offkey.pictures.axes import Axis, frequency_axis
 
 DIFFERENCE_DB = 12.0  # the ends of the difference's colours
@@ -71,7 +71,7 @@ def _level(power: Floats) -> Floats:
 
 def _spectrogram(segment: Segment, axis: Axis) -> Floats:
     """In frames half as long as the views', which show knocks better."""
-    length = frame_length(segment.sample_rate) // 2
+    length = segment.framing.length // 2
     power = power_spectrogram(segment.centred, length)
     firsts = np.unique(np.linspace(0, len(power), _COLUMNS, endpoint=False).astype(int))
     columns = np.add.reduceat(power, firsts) / np.diff(firsts, append=len(power))[:, None]

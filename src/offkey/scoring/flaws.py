@@ -99,7 +99,7 @@ def has_no_full_scale(stretch: Stretch) -> bool:
     if not (is_beyond or is_below) or not is_stored_as_floats(stretch.recording):
         return False
     as_sound = Signal.of(stretch)
-    return not as_sound.clipping if is_beyond else not as_sound.dead_input()
+    return not as_sound.clipping if is_beyond else as_sound.dead_input() != HISS
 
 
 class Screen:
