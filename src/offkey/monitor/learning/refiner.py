@@ -126,12 +126,11 @@ class Refiner:
         now = state.at(piece.time, piece.seconds)
         is_due = now >= state.next_sample
         is_extra = not is_due and row.state != "normal" and now >= state.next_extra
+        distance = self._distance(state, stretch) if is_due else None  # first: without the anchor, nothing is learned
         is_in_time = not state.is_over and now < self._settings.refine_for
         if (is_due or is_extra) and is_in_time and row.score < CLEAR_SCORE and self._may_learn(status):
             self._buffer.add(stretch, level_of(stretch), int(now))
-        if is_due:
-            return Sample(distance=self._distance(state, stretch))
-        return Sample(is_extra=True) if is_extra else None
+        return Sample(distance, is_extra=is_extra)
 
     def _may_learn(self, status: Status) -> bool:
         """Not during any event, nor after a clear flag, which may yet become one."""
