@@ -1,6 +1,5 @@
 """A recording of the normal sound that a segment is compared with."""
 
-
 import numpy as np
 
 from offkey.datasets.reading import Stretch

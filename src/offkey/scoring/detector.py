@@ -69,6 +69,12 @@ class Detector:
         """Of each running reference."""
         return detail(self.references.views["spectrum"][self.references.regimes != STOP])
 
+    def prepare(self) -> None:
+        """Work out now what the first segment would have to."""
+        for number, scales in enumerate(self.calibration.scales):
+            for view in scales:
+                self.standards[number].neighbourhood[view]
+
     def as_heard(self, views: SegmentViews) -> Match:
         if not self.calibration.scales:
             return self._own_score(views)

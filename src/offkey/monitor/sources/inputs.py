@@ -1,5 +1,6 @@
 """Every machine's folder or stream, and the jobs that read them. Machines come and go while the others are heard."""
 
+from math import inf
 from pathlib import Path
 
 from offkey.monitor.config import Machine
@@ -8,8 +9,7 @@ from offkey.monitor.sources.stream import Feed, Stream, time_to_connect
 from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Job, Workers
 
-# Seconds between opening streams. A large model's first segment takes about this long, and they must not pile up.
-_STAGGER = 0.12
+_STAGGER = 0.05  # seconds between opening streams, so that their segments do not all end at once
 
 
 class Inputs:
@@ -27,7 +27,7 @@ class Inputs:
         for folder in self.folders.values():
             self._watch(folder)
         for feed in self.feeds.values():
-            self._pass_on(feed, _STAGGER * len(self.feeds))
+            self._pass_on(feed, inf)  # until its stream has had its turn to be prepared
         self._connect()
 
     def put(self, watch: Watch) -> None:

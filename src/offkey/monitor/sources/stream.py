@@ -4,6 +4,7 @@ import queue
 import time
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -24,6 +25,8 @@ QUEUED_SECONDS = 30  # of one machine's sound; beyond that, scoring has fallen b
 
 _LONGEST_PAUSE = 30.0  # between attempts to connect
 _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 5.0, 15.0
+# A large model's first segment costs as much as twenty others. One thread does that work, and leaves room for scoring.
+_PREPARING = ThreadPoolExecutor(1, "preparing")
 
 
 class Feed:
@@ -132,9 +135,12 @@ class Stream:
         self._backoff = Backoff(_LONGEST_PAUSE)
         self._sample_rate: int | None = None  # while it is open
         self._taps: set[Tap] = set()
+        self._is_prepared = False
 
     def listen(self) -> float:
         """Until it ends. Give the pause before the next attempt."""
+        if not self._is_prepared:
+            self._prepare()
         machines = [feed.watch.settings for feed in self.feeds]
         silence = min(each.longest_silence for each in machines)
         timeout, channels = min(max(silence, _SHORTEST_TIMEOUT), _LONGEST_TIMEOUT), _channels_for(self.feeds)
@@ -152,6 +158,23 @@ class Stream:
         if time.monotonic() - began > 2 * _LONGEST_PAUSE:
             self._backoff.reset()
         return self._backoff.next()
+
+    def _prepare(self) -> None:
+        """Before it is opened, or the sound of hundreds of streams would pile up and be dropped at the start."""
+        self._is_prepared, stopping = True, self._workers.own_stop
+
+        def prepare() -> None:
+            for judge in filter(None, (feed.watch.models.judge for feed in self.feeds)):
+                if not stopping.is_set():
+                    judge.model.detectors[judge.name].prepare()
+
+        try:
+            _PREPARING.submit(prepare).result()
+        finally:
+            for feed in self.feeds:
+                feed.watch.source.allow_start(time_to_connect(feed.watch))
+        if stopping.is_set():
+            raise Stopping
 
     @contextmanager
     def tapped(self) -> Iterator[Tap | None]:
