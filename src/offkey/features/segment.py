@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from offkey.arrays import Floats
-from offkey.features.framing import LOWEST_HZ as LOWEST_HZ
 from offkey.features.framing import Framing, framing
 from offkey.features.spectra import MEL_BANDS, decibels, mel_power, power_spectrogram
 
