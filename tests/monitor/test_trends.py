@@ -5,6 +5,7 @@ from datetime import datetime
 
 import httpx
 import pytest
+from browser import phone
 from monitor.rig import only
 
 from offkey.model.rows import Row
@@ -122,3 +123,16 @@ def test_an_engineer_reads_and_zooms_a_trend(fleet, page):
         expect(readout).to_contain_text("score 4.00, anomalous")
         readout.get_by_role("link", name=f"Alarm since {local(6000)}").click()
         expect(page.locator("#event")).to_contain_text("Ended")
+
+
+def test_a_finger_reads_and_zooms_a_trend(fleet, browser):
+    fill(fleet, {60 * n: 0.5 for n in range(201)})
+    with serving(fleet) as address, phone(browser, has_touch=True, is_mobile=True) as page:
+        page.goto(f"{address}/machines/pump-1")
+        page.locator("#trend-area").tap()
+        expect(page.locator("#readout")).to_contain_text("score 0.50")
+        box, screen = page.locator("#trend-area").bounding_box(), page.context.new_cdp_session(page)
+        for kind, across in (("touchStart", [40]), ("touchMove", [90]), ("touchMove", [200]), ("touchEnd", [])):
+            fingers = [{"x": box["x"] + each, "y": box["y"] + 60} for each in across]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        expect(page).to_have_url(re.compile(r"from=\d+&to=\d+"))
