@@ -15,6 +15,7 @@ class Ensemble(Profile):
     weights: ClassVar[Mapping[str, float]] = {"floor": 1.25, "peaks": 2.0, "aithu": 2.5, "dptrans": 1.5}
 
     steps: int | None = Field(default=None, ge=1, le=10_000_000)  # of each network; unless set, its own
+    attributes: bool = True  # as in each network
 
     def networks(self) -> Mapping[str, Network]:
         settings = self.model_dump(exclude_none=True)
