@@ -19,7 +19,7 @@ def tuning_sentences(model: Model, name: str) -> list[str]:
         said.append(f"Its threshold was set from {examples}, at {tuning.factor:.2g} times the trained one.")
         if tuning.lost_db:
             change = "must be about {:.0f} dB louder" if tuning.lost_db > 0 else "may be about {:.0f} dB fainter"
-            said.append(f"A fault {change.format(abs(tuning.lost_db))} than before to pass it.")
+            said.append(f"A fault {change.format(abs(tuning.lost_db))} than before to be caught.")
     if (old := model.manifest.old_threshold(machine)) < 1:
         said.append(f"Lasting sound above the old threshold, which now scores {old:.2f}, still warns.")
     if machine.faults:

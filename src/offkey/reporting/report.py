@@ -127,7 +127,7 @@ def _of_files(model: Model, recordings: Sequence[Recording], page: Callable[...,
     cards: dict[int, Markup] = {}
     for number, each in enumerate(results[:_MOST_FILE_CARDS], 1):
         if room > 0 and each.result != "pass" and each.worst and (explanation := each.worst.explained(model)):
-            cards[number] = card(explanation, audio=audio, name=each.unit or "", tag=each.result.capitalize())
+            cards[number] = card(explanation, audio=audio, name=each.unit or "")
             room -= len(cards[number])
     table = render("results.html", results=results, linked=cards)
     text = page("files.html", _TEMPLATES, headline=tally(results), table=table, cards=cards)

@@ -19,7 +19,7 @@ IMPACT_RATES = (8.0, 12.0)  # a second
 RING_SECONDS = 0.005  # in which an impact dies away to 37%
 
 _OCTAVES_APART = 2  # from one band to the next, where the model hears enough of them
-_FEWEST_CYCLES = 1.25  # in a ring: below 250 Hz an impact rings longer, or it would have no pitch
+_LOWEST_RING_HZ = 220.0  # lower impacts are slower in proportion, or they would have no pitch
 _HISS_ORDER = 4  # of a Butterworth band-pass filter
 
 
@@ -53,8 +53,9 @@ def fault_sound(kind: Kind, band: Band, place: float, like: Stretch, rng: np.ran
     if kind == "tone":
         sound = np.sin(2 * np.pi * (frequency * time + rng.random()))
     elif kind == "impacts":
-        since = (time + rng.random()) % min(1 / rng.uniform(*IMPACT_RATES), time[-1])
-        sound = np.sin(2 * np.pi * frequency * since) * np.exp(-since / max(RING_SECONDS, _FEWEST_CYCLES / frequency))
+        slowness = max(1.0, _LOWEST_RING_HZ / frequency)
+        since = (time + slowness * rng.random()) % min(slowness / rng.uniform(*IMPACT_RATES), time[-1])
+        sound = np.sin(2 * np.pi * frequency * since) * np.exp(-since / (slowness * RING_SECONDS))
     else:
         sound = _hiss(band, len(time), like.sample_rate, rng)
     return np.asarray(sound * (like.samples.std() / sound.std()), np.float32)

@@ -14,6 +14,7 @@ from offkey.monitor.config import Web
 from offkey.monitor.web.access import Access
 from offkey.monitor.web.visitor import Right, visitor
 
+_UPLOADS = ("/score", "/verdict", "/sensitivity", "/units")
 _SMALL_BODY = 10_000  # bytes, for all but uploads
 _OPEN = ("/login", "/logout", "/healthz", "/static/report.css", "/static/dashboard.css", "/static/icon.svg")
 _POLICY = "default-src 'self'; img-src 'self' data:; media-src 'self' data:; style-src 'self' 'unsafe-inline'"
@@ -72,7 +73,7 @@ class Guard:
             return _refuse(401, "send the token, as Authorization: Bearer TOKEN", {"www-authenticate": "Bearer"})
         if "transfer-encoding" in headers:  # with a stated length, the server itself reads no further
             return _refuse(411, "state the length of the body in Content-Length")
-        limit = self._web.max_upload if path.endswith(("/score", "/verdict")) else _SMALL_BODY
+        limit = self._web.max_upload if path.endswith(_UPLOADS) else _SMALL_BODY
         if int(headers.get("content-length", 0)) > limit:
             return _refuse(413, f"the body is larger than the limit, {limit:,} bytes")
         return None

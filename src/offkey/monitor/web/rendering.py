@@ -18,6 +18,7 @@ from offkey.monitor.status import WORST_FIRST
 from offkey.monitor.units import DAY
 from offkey.monitor.web.sparkline import sparkline
 from offkey.monitor.web.visitor import visitor
+from offkey.pictures.hearing import tuning_sentences
 from offkey.pictures.pages import render
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
@@ -71,7 +72,7 @@ def fragment(template: str, **values: Any) -> Markup:
     return render(template, _TEMPLATES, **values)
 
 
-_TEMPLATES.globals["visitor"] = visitor.get
+_TEMPLATES.globals |= {"visitor": visitor.get, "tuning_sentences": tuning_sentences}
 
 
 def page(template: str, status: int = 200, **values: Any) -> HTMLResponse:
