@@ -24,5 +24,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[train,pretrained,monitor,cluster,dev]"
+	$(INSTALL) ".[train,pretrained,monitor,plant,cluster,dev]"
 	touch $@

@@ -1,5 +1,6 @@
 import pytest
 from browser import chromium, phone
+from monitor.peers import node_opcua
 from monitor.rig import WEBHOOK, fleet_in, only
 
 
@@ -26,3 +27,10 @@ def browser():
 def page(browser):
     with phone(browser) as page:
         yield page
+
+
+@pytest.fixture(scope="session")
+def opcua_peer(tmp_path_factory):
+
+    with node_opcua(tmp_path_factory.mktemp("node-opcua")) as ask:
+        yield ask

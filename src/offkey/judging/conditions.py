@@ -58,6 +58,8 @@ class LastingShift:
     def after(self, row: Row, step: Step, rules: Rules, *, alarmed: bool) -> tuple["LastingShift", list[Transition]]:
         """An anomalous row says nothing of a shift, and during an alarm a new one is no news."""
         holds, warning, slight = row.state == "shifted", self.warning, self.slight
+        if row.unlearned:  # that has a warning of its own
+            return self, []
         if not holds and (row.state != "normal" or not (warning.episode or warning.held or slight.held)):
             return self, []
         transitions: list[Transition] = []
@@ -166,7 +168,8 @@ class Activity:
             return Activity(False, disagreed, since, seconds), []
         if self.episode:
             return Activity(True, 0.0, since, seconds, replace(self.episode, latest=step.place)), []
-        if longest and seconds <= _CLEARLY_LONGER * longest + rules.activity.seconds:
+        is_routine = longest and seconds <= _CLEARLY_LONGER * longest + rules.activity.seconds
+        if is_routine or row.running is not None:  # with a signal, a stop is either meant or a mismatch
             return Activity(True, 0.0, since, seconds), []
         episode = Episode("stop", "stopped", since, step.place, step.place)
         text = sentence(row.note)

@@ -7,9 +7,9 @@ from offkey.judging.clock import Place
 from offkey.scoring.shift import Shift
 
 # One episode of each topic can be open at a time.
-Topic: TypeAlias = Literal["sound", "shift", "disturbance", "sensor", "stop"]
-# How it is announced. `sound` is a warning or an alarm, and `shift` a warning.
-Severity: TypeAlias = Literal["alarm", "warning", "disturbed", "sensor_fault", "stopped"]
+Topic: TypeAlias = Literal["sound", "shift", "disturbance", "sensor", "stop", "mismatch", "operating_point"]
+# How it is announced. `sound` is a warning or an alarm, and `shift` and `operating_point` warnings.
+Severity: TypeAlias = Literal["alarm", "warning", "disturbed", "sensor_fault", "stopped", "mismatch"]
 # Of a `sound` episode: anomalous scores, a shift that keeps growing, or one that leaves too much unexplained.
 Grounds: TypeAlias = Literal["score", "growth", "remainder"]
 Turn: TypeAlias = Literal["began", "escalated", "worsened", "ended"]

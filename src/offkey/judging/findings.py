@@ -76,11 +76,21 @@ def _holding_since(review: Review, episode: Episode | None, state: State, among:
 
 def shift(review: Review, words: Wording) -> Finding | None:
     episode, sound = review.tracker.open.get("shift"), review.tracker.open.get("sound")
+    if review.unlearned and not episode:
+        return Finding("shifted", "It last ran at a condition that was never learned, where only clear faults show.")
     first = _holding_since(review, episode, "shifted", HEARD_RUNNING)
     if first is None or (sound and sound.grounds != "score"):
         return None
     said = shift_in_words(episode.shift if episode else review.shift)
     return Finding("shifted", f"{said.removesuffix('.')}{words.since(first)}.")
+
+
+def mismatch(review: Review, words: Wording) -> Finding | None:
+    if not (episode := review.tracker.open.get("mismatch")):
+        return None
+    if review.tracker.mismatch.meant_to_run:
+        return Finding("changed", f"It has been meant to run, but not been heard{words.since(episode.began.row)}.")
+    return Finding("unusual", f"It has run against its running signal{words.since(episode.began.row)}.")
 
 
 def disturbance(review: Review, words: Wording) -> Finding | None:

@@ -41,6 +41,7 @@ class Review:
 
     def __init__(self, model: Model, machine: str, settings: Settings | None = None) -> None:
         self.machine, self.rules = machine, Rules.of(model, machine, settings or Settings())
+        self.unlearned = False  # whether it last ran at an operating point that was never learned
         self.false_alarm_rate = model.manifest.flagged_rate(model.machine(machine))
         self.tracker = Tracker()
         self.zone: tzinfo | None = None
@@ -70,6 +71,7 @@ class Review:
         self.seconds[row.state] += self.tracker.clock.heard - before.clock.heard
         self.notes[row.state] = row.note
         self.zone = self.zone or (row.time.tzinfo if row.time else None)
+        self.unlearned = row.unlearned if row.state in HEARD_RUNNING else self.unlearned
         self.shift = row.shift if row.state == "shifted" else self.shift
         self.files, self._file = self.files + (row.file != self._file), row.file
 

@@ -51,6 +51,7 @@ class Settings:
     false_alarms_per_month: float = 1.0
     alarm_after: float = 90.0  # seconds
     clear_after: float = 300.0
+    mismatch_after: float | None = None  # longer than a start or a run-down; by default two thirds of `alarm_after`
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,8 @@ class Rules:
     slightly_shifted: Wait
     growth: Wait  # a shift at a new size, before that size counts
     remainder: Wait  # an unusual remainder under a shift
+    mismatch: Wait  # sound that contradicts the `running` signal
+    unlearned: Wait  # running at an operating point that was never learned
     alarm: tuple[Rung, ...] = ()
     warning: tuple[Rung, ...] = ()
     lowest_level: float = 1.0  # below it, a score is no evidence of anything
@@ -113,6 +116,8 @@ class Rules:
             slightly_shifted=Wait(100 * unit, 0.5, 8),
             growth=Wait(unit, 1.0, CLIPS_TO_ALARM),
             remainder=Wait(10 * unit, 1.0, 10),
+            mismatch=Wait(max(settings.mismatch_after or 2 / 3 * unit, 2 * segment_seconds), SETBACK, 2),
+            unlearned=Wait(unit, 1.0, CLIPS_TO_ALARM),
         )
 
     @classmethod

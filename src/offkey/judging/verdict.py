@@ -71,6 +71,7 @@ def verdict(review: Review) -> Verdict:
         findings.shift(review, words),
         findings.sensor(review, words),
         findings.disturbance(review, words),
+        findings.mismatch(review, words),
     ]
     stop, past = findings.stop(review, words), findings.past(review, spells, words)
     if change:

@@ -27,10 +27,12 @@ from offkey.errors import UsageError
 from offkey.files import as_path
 from offkey.judging.rules import Settings
 from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
+from offkey.monitor.extra import check_protocol
+from offkey.monitor.plant.addresses import parse_address
 from offkey.monitor.units import DAY, HOUR, Bytes, Seconds, SecondsOrNone
 from offkey.pictures.pages import readable
 
-Kind: TypeAlias = Literal["alarm", "warning", "sensor_fault", "no_data", "disturbed", "stopped"]
+Kind: TypeAlias = Literal["alarm", "mismatch", "warning", "sensor_fault", "no_data", "disturbed", "stopped"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 MAX_MACHINES = 1000
@@ -114,15 +116,8 @@ class Section(
         return plainly_spelt(table) if isinstance(table, dict) else table
 
 
-class Web(Section, frozen=True):
+class Listener(Section, frozen=True):
     host: Text = "127.0.0.1"
-    port: int = Field(8750, ge=0, le=65535)
-    token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_TOKEN") or None, repr=False)
-    view_token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_VIEW_TOKEN") or None, repr=False)
-    allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = []
-    public_url: Text | None = None
-    max_upload: Bytes = 100_000_000
-    max_upload_length: Seconds = 600
 
     @property
     def on_loopback(self) -> bool:
@@ -130,6 +125,16 @@ class Web(Section, frozen=True):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host.lower() == "localhost"
+
+
+class Web(Listener, frozen=True):
+    port: int = Field(8750, ge=0, le=65535)
+    token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_TOKEN") or None, repr=False)
+    view_token: Text | None = Field(default_factory=lambda: os.environ.get("OFFKEY_VIEW_TOKEN") or None, repr=False)
+    allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = []
+    public_url: Text | None = None
+    max_upload: Bytes = 100_000_000
+    max_upload_length: Seconds = 600
 
     @field_validator("public_url")
     @classmethod
@@ -147,6 +152,35 @@ class Web(Section, frozen=True):
             raise ValueError("view_token needs a different token beside it, or those who look could also act")
         if not self.token and not self.on_loopback:
             raise ValueError(f"other computers can reach {self.host}, so it needs a token: set token, or OFFKEY_TOKEN")
+        return self
+
+
+class Modbus(Listener, frozen=True):
+    port: int = Field(502, ge=0, le=65535)
+
+
+class OpcUa(Listener, frozen=True):
+    port: int = Field(4840, ge=0, le=65535)
+    user: Text | None = None
+    password: Text | None = Field(None, repr=False)
+    anonymous: bool | None = None
+    require_encryption: bool | None = None
+
+    @property
+    def takes_anonymous(self) -> bool:
+        return self.on_loopback and not self.user if self.anonymous is None else self.anonymous
+
+    @property
+    def needs_encryption(self) -> bool:
+        return not self.on_loopback if self.require_encryption is None else self.require_encryption
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Self:
+        if bool(self.user) != bool(self.password):
+            raise ValueError("user and password go together")
+        if not (self.user or self.takes_anonymous):
+            cause = "anonymous is false" if self.anonymous is False else f"other computers can reach {self.host}"
+            raise ValueError(f"{cause}, so it needs a user and a password; or set anonymous = true")
         return self
 
 
@@ -212,6 +246,9 @@ class Machine(Section, frozen=True):
     settle: Seconds = 3
     no_data_after: Seconds | None = None
     false_alarms_per_month: Budget | None = None
+    running: Text | None = Field(default=None, repr=False)  # the address of a signal
+    condition: Text | None = Field(default=None, repr=False)
+    mismatch_after: Seconds | None = None
     paused: bool = False
     _written: dict[str, Any] = PrivateAttr({})
 
@@ -242,6 +279,13 @@ class Machine(Section, frozen=True):
         if {"", ".", ".."} & set(name.split("/")):
             raise ValueError("cannot be part of a web address: choose a name that is more than dots and slashes")
         return name
+
+    @field_validator("running", "condition")
+    @classmethod
+    def _signal(cls, address: str | None) -> str | None:
+        if address is not None:
+            check_protocol(parse_address(address).device.protocol)
+        return address
 
     @field_validator("source", mode="plain")
     @classmethod
@@ -277,6 +321,8 @@ class Config(Section, frozen=True):
     alarms: Alarms = Alarms()
     history: History = History()
     mqtt: Mqtt | None = None
+    opcua: OpcUa | None = None
+    modbus: Modbus | None = None
     notify: list[Notify] = Field([], max_length=50)
     machines: list[Machine] = Field([], max_length=MAX_MACHINES)
     _folder: Path = PrivateAttr()
@@ -295,7 +341,14 @@ class Config(Section, frozen=True):
 
     def alarms_for(self, machine: Machine) -> Settings:
         budget = machine.false_alarms_per_month or self.alarms.false_alarms_per_month
-        return Settings(budget, self.alarms.alarm_after, self.alarms.clear_after)
+        return Settings(budget, self.alarms.alarm_after, self.alarms.clear_after, machine.mismatch_after)
+
+    @model_validator(mode="after")
+    def _servers_installed(self) -> Self:
+        for protocol, section in (("opc.tcp", self.opcua), ("modbus", self.modbus)):
+            if section:
+                check_protocol(protocol)
+        return self
 
     @model_validator(mode="after")
     def _outputs_apart(self) -> Self:

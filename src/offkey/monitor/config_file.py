@@ -21,6 +21,8 @@ _SECTIONS: dict[str, type[config.Section]] = {
     "[alarms]": config.Alarms,
     "[history]": config.History,
     "[mqtt]": config.Mqtt,
+    "[opcua]": config.OpcUa,
+    "[modbus]": config.Modbus,
     "[[notify]]": config.Notify,
     "[[machines]]": config.Machine,
 }

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from offkey.model.summary import count
 from offkey.monitor.actions.handling import unshelve
@@ -17,6 +18,8 @@ from offkey.monitor.outputs.courier import Courier
 from offkey.monitor.outputs.delivery import Delivery, outputs_of
 from offkey.monitor.outputs.output import Output
 from offkey.monitor.overview import Overview, overview
+from offkey.monitor.plant.plant import Plant
+from offkey.monitor.plant.readings import Snapshot, snapshot
 from offkey.monitor.roster import Roster
 from offkey.monitor.scratch import clear_scratch
 from offkey.monitor.sources.inputs import Inputs
@@ -67,7 +70,7 @@ class Fleet:
         self.changing = threading.Lock()  # for whoever changes the roster, the watches or the outputs
         self.outbox = Outbox(database, outputs)
         self._delivery = Delivery(outputs, self.outbox)
-        self.inputs = Inputs(self.workers)
+        self.inputs, self.plant = Inputs(self.workers), Plant(self.config)
         self.folders, self.feeds = self.inputs.folders, self.inputs.feeds
         self.watches: dict[str, Watch] = {}  # replaced as a whole, so that other threads may loop over it
         for settings, own in zip(self.config.machines, versions, strict=True):
@@ -108,6 +111,8 @@ class Fleet:
 
     def start(self) -> None:
         repeat = self.workers.repeat
+        self.plant.start(self._snapshot())
+        repeat("speaking to the plant", self._speak_to_plant)
         with self.changing:
             self._started = True
             self.inputs.start()
@@ -121,6 +126,7 @@ class Fleet:
 
     def stop(self) -> None:
         self.workers.stop()
+        self.plant.stop()
         self._delivery.stop()
 
     def overview(self, name: str) -> Overview:
@@ -178,8 +184,19 @@ class Fleet:
 
     def _publish_states(self) -> float:
         if broker := self._delivery.broker:
-            broker.retain({each.name: each.model_dump_json(exclude={"segments_waiting"}) for each in self.overviews()})
+            changing: Any = {"segments_waiting": True, "signals": {"__all__": {"value"}}}
+            broker.retain({each.name: each.model_dump_json(exclude=changing) for each in self.overviews()})
         return 0.5
+
+    def _speak_to_plant(self) -> float:
+        self.plant.read(signal for watch in self.watches.values() for signal in watch.signals)
+        if self.plant.servers:
+            self.plant.show(self._snapshot())
+        return 0.5
+
+    def _snapshot(self) -> Snapshot:
+        overviews = {watch.id: self.overview_of(watch) for watch in self.watches.values()}
+        return snapshot(self.database, overviews, self.troubles())
 
     def _keep_time(self) -> float:
         for watch in self.watches.values():

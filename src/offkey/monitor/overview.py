@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from offkey.judging.episodes import Direction
 from offkey.monitor.config import Kind
 from offkey.monitor.history.scores import as_time
+from offkey.monitor.plant.signals import SignalView
 from offkey.monitor.status import WORST_FIRST, MachineState
 from offkey.monitor.watch import Watch
 from offkey.scoring.states import State
@@ -37,6 +38,11 @@ class Overview(BaseModel):
     damaged_at: datetime | None = Field(description="When the latest of those was read.")
     source: str = Field(description="Of a URL, only the scheme and host.")
     source_problem: str = Field(description="What is known to be wrong with the source now.")
+    signals: list[SignalView] = Field(description="What the plant says of it now, where it names any signals.")
+
+    @property
+    def lost_signals(self) -> list[SignalView]:
+        return [each for each in self.signals if each.problem]
 
 
 def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
@@ -69,4 +75,5 @@ def overview(watch: Watch, waiting: int, unrecorded_drops: int) -> Overview:
         damaged_at=as_time(status.damaged_at),
         source=watch.settings.shown_source,
         source_problem=problem,
+        signals=[each.view() for each in watch.signals],
     )

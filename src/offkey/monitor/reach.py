@@ -2,16 +2,19 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from offkey.audio.cards import CARD
 from offkey.audio.streams import is_stream, scheme, without_secrets
 from offkey.errors import UsageError
 from offkey.monitor.config import Config, Machine, path_from
+from offkey.monitor.plant import addresses
 from offkey.monitor.roster import Table
 
 _PATH_KEYS = ("source", "model", "ca_file")
-OPENING_KEYS = frozenset({*_PATH_KEYS, "running", "condition"})  # each names a file or an address
+_SIGNAL_KEYS = ("running", "condition")
+OPENING_KEYS = frozenset({*_PATH_KEYS, *_SIGNAL_KEYS})  # each names a file or an address
 
 # ALSA also has devices that write to a file or start a program, and OSS opens any path.
 _PLAIN_CARD = re.compile(
@@ -21,6 +24,10 @@ _PLAIN_CARD = re.compile(
 
 
 def check_reach(config: Config, keys: Table) -> None:
+    for key in _SIGNAL_KEYS:
+        with suppress(ValueError):  # what is wrong with an address is said when the machine is read
+            if ca_file := addresses.parse_address(str(keys.get(key))).device.ca_file:
+                check_reach(config, {"ca_file": ca_file})
     for key in _PATH_KEYS:
         if keys.get(key) is None:
             continue
@@ -51,12 +58,14 @@ def _lies_under(path: Path, root: Path) -> bool:
 
 
 def shown(machine: Machine) -> Table:
-    """Its keys as they were typed, but of each address only the scheme and host."""
-    return {key: _masked(str(value)) if key in OPENING_KEYS else value for key, value in machine.written.items()}
+    """Its keys as they were typed, but of a source only the scheme and host, and of a signal no user or password."""
+    return {key: _masked(key, str(value)) if key in OPENING_KEYS else value for key, value in machine.written.items()}
 
 
-def _masked(text: str) -> str:
+def _masked(key: str, text: str) -> str:
     text = text.strip()
+    if key in _SIGNAL_KEYS:
+        return addresses.shown(text)
     bare = without_secrets(text)
     return f"{bare}/…" if scheme(text) and bare != text else text
 

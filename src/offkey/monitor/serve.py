@@ -17,6 +17,7 @@ from offkey.monitor import changes
 from offkey.monitor.address import address_for_links, own_address
 from offkey.monitor.config import Config, Web
 from offkey.monitor.fleet import Fleet, open_fleet
+from offkey.monitor.listening import listening_socket
 from offkey.monitor.web.access import own_token
 from offkey.monitor.web.app import make_app
 
@@ -94,13 +95,7 @@ def serving(fleet: Fleet) -> Iterator[str]:
 
 
 def _listener(web: Web) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (web.host, web.port), family=socket.AF_INET6 if ":" in web.host else socket.AF_INET
-        )
-    except (OSError, TypeError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
-        raise OffkeyError(f"cannot listen on {web.host}, port {web.port}: {cause}") from error
+    listener = listening_socket(web.host, web.port)
     with suppress(OSError):  # connections inherit this; without it, each answer waits 40 ms for an acknowledgement
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

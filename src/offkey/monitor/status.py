@@ -11,7 +11,7 @@ from offkey.monitor.config import Kind
 from offkey.scoring.states import State
 
 MachineState: TypeAlias = Literal[
-    "alarm", "warning", "sensor_fault", "no_data", "disturbed", "stopped", "paused", "learning", "healthy"
+    "alarm", "mismatch", "warning", "sensor_fault", "no_data", "disturbed", "stopped", "paused", "learning", "healthy"
 ]
 WORST_FIRST: tuple[MachineState, ...] = get_args(MachineState)
 

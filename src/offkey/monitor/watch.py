@@ -22,10 +22,12 @@ from offkey.monitor.learning.examples import Examples
 from offkey.monitor.learning.learner import Learner
 from offkey.monitor.learning.refiner import Refiner
 from offkey.monitor.models import Judge, Models
+from offkey.monitor.plant.signals import Signals
 from offkey.monitor.sources.health import SourceHealth
 from offkey.monitor.sources.pieces import Piece
 from offkey.monitor.status import RECENT_SCORES, Status
 from offkey.monitor.versions import Versions
+from offkey.scoring.operating_points import Points
 from offkey.scoring.states import RUNNING
 
 log = logging.getLogger("offkey.monitor")
@@ -45,6 +47,7 @@ class Watch:
         self.channel, self.room_channel = versions.channels()
         self.column = versions.column()
         self._lacks_room = False
+        self.signals = Signals.of(settings)
         self.journal = Journal(database, self.name, outbox)
         self.id, self.lock = self.journal.machine, self.journal.lock
         self.models = Models(versions, model, config.alarms_for(settings), self.journal)
@@ -79,6 +82,14 @@ class Watch:
         if self._lacks_room and not self.source.problem:
             return f"it has no channel {self.room_channel} for the room's microphone, and is judged without"
         return self.source.problem
+
+    @property
+    def learned_conditions(self) -> str | None:
+        """In words; None without a model."""
+        if (judge := self.judge) is None:
+            return None
+        points = Points.of(judge.model.detectors[judge.name].references)
+        return points.in_words(points.near)
 
     @property
     def segment_seconds(self) -> float:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from offkey.errors import OffkeyError
 from offkey.monitor.journal import MachineChanged
+from offkey.monitor.plant.timing import with_signals
 from offkey.monitor.sources.pieces import Piece
 from offkey.monitor.watch import Watch
 from offkey.parallel import CORES
@@ -62,7 +63,7 @@ class Workers:
         with watch.lock:  # whoever stops a job under this lock knows that it stores nothing more
             if stopping.is_set():
                 raise Stopping
-            watch.process(piece)
+            watch.process(with_signals(piece, watch.signals))
 
     def repeat(self, name: str, task: Callable[[], float], after: float = 0.0) -> Job:
         """Run `task` again and again in a thread of its own. It gives the seconds to wait before the next round."""

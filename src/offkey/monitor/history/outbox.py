@@ -19,6 +19,7 @@ LONGEST_WAIT = 7 * DAY
 
 LABELS = {
     "alarm": "Alarm",
+    "mismatch": "Signal mismatch",
     "warning": "Warning",
     "sensor_fault": "Sensor fault",
     "no_data": "No data",

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from offkey.errors import OffkeyError
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.database import HistoryError
-from offkey.monitor.web import actions, api, event_lists, learning, login, machines, pages, probes, upload
+from offkey.monitor.web import actions, api, event_lists, learning, login, machines, pages, plant, probes, upload
 from offkey.monitor.web.access import Access
 from offkey.monitor.web.guard import Guard
 from offkey.monitor.web.rendering import page
@@ -48,6 +48,8 @@ def make_app(fleet: Fleet) -> FastAPI:
     app.include_router(event_lists.router, dependencies=documented)
     app.include_router(upload.router, dependencies=documented)
     app.include_router(probes.router, dependencies=documented)
+    app.include_router(plant.api, dependencies=documented)
+    app.include_router(plant.pages)
     app.include_router(pages.router)
     app.include_router(actions.page_router)
     app.include_router(machines.pages)

@@ -65,6 +65,16 @@ def _fields(usual_budget: str) -> dict[str, list[Field]]:
             ),
             Field("no_data_after", "No data after", "As in 10min. Empty: 2 h for a folder, and else 15 s."),
         ],
+        "Signals from the plant": [
+            Field(
+                "running",
+                "Running signal",
+                "Whether it is meant to run: modbus://plc:502/coil/0, opc.tcp://plc:4840#ns=2;s=Pump.On "
+                "or mqtt://broker:1883/pump/on.",
+            ),
+            Field("condition", "Condition signal", "Its speed, load or recipe, as in modbus://plc:502/holding/0."),
+            Field("mismatch_after", "Mismatch after", "Longer than a start or a run-down, as in 3min. Empty: 1 min."),
+        ],
         "More about the source": [
             Field("room_channel", "Room channel", "Of a second microphone that hears the room."),
             Field("settle", "Files settle for", f"Unchanged, before they are read. Empty: {_default('settle')}."),

@@ -21,7 +21,7 @@ SPANS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY, "year": Y
 
 _ENDED_ON_PAGE = 20
 _DAMAGED_ON_PAGE = 10
-_NEEDING_ATTENTION = ("alarm", "warning", "sensor_fault", "no_data", "disturbed")
+_NEEDING_ATTENTION = ("alarm", "mismatch", "warning", "sensor_fault", "no_data", "disturbed")
 
 
 @router.get("/")
@@ -35,7 +35,9 @@ def fleet_page(fleet: TheFleet) -> Response:
         "fleet.html",
         machines=machines,
         counts=Counter(each.worst for each in machines),
-        needy=sum(each.worst in _NEEDING_ATTENTION or bool(each.source_problem) for each in machines),
+        needy=sum(
+            each.worst in _NEEDING_ATTENTION or bool(each.source_problem or each.lost_signals) for each in machines
+        ),
         unplanned_stops=sum("stopped" in each.open for each in machines),
         opened=opened,
         recent={name: watch.status.recent for name, watch in fleet.watches.items()},
