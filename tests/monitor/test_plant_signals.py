@@ -73,6 +73,7 @@ def stalled(process):
         ("modbus://plc/coil/1?type=float32", "for a holding or input"),
         ("modbus://plc/input/1?unit=300", "option unit"),
         ("opc.tcp://me:hunter2@plc:4840", "node's id"),
+        ("mqtt://\N{HORIZONTAL ELLIPSIS}@broker/pump", "password again"),
         ("mqtt://broker/pumps/+", "one topic"),
         ("mqtt://broker/a?hunter2=1", "the options are"),
         ("mqtt://broker/a?stale_after=5", "a unit"),

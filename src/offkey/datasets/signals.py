@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 OperatingPoint: TypeAlias = float | str  # a speed or load, or the name of a recipe
 
-LONGEST_RECIPE = 100  # characters
+LONGEST_RECIPE = 48  # bytes that tell recipes apart. The monitor keeps them in the names of files
 
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?) ?(%|rpm|hz|kw|1/min|u/min)?", re.ASCII)
 _GROUPED = re.compile(r"(?<=\d)(,(?=\d{3}\.)|\.(?=\d{3},)|[ '](?=\d{3}))")  # as in 1,450.5, 1.450,5 and 1 450
@@ -31,7 +31,9 @@ def parse_operating_point(text: str) -> OperatingPoint | None:
     if match := _NUMBER.fullmatch(_GROUPED.sub("", text)):
         number = float(match[1].replace(",", "."))
         return number if isfinite(number) else None
-    return None if _NO_VALUE.fullmatch(text) or not text.isprintable() else text[:LONGEST_RECIPE]
+    if _NO_VALUE.fullmatch(text) or not text.isprintable():
+        return None
+    return text.encode()[:LONGEST_RECIPE].decode(errors="ignore").strip()
 
 
 def parse_running(text: str) -> bool | None:

@@ -79,7 +79,9 @@ def _store_words(database: Database, event: int, explanation: Explanation, origi
 def _keep_sound(journal: Journal, stretch: Stretch, row: Row, origin: Origin, raised: list[int]) -> list[int]:
     """While it is part of an event, or may yet become one. Give the event, if that still lacks an explanation."""
     database, tracker = journal.database, journal.status.tracker
-    if row.state not in ("anomalous", "shifted") and not raised:
+    if row.state == "anomalous":  # a fault must not be learned together with a new operating point
+        raised = [each for each in raised if each != journal.open_event("operating_point")]
+    if row.state not in ("anomalous", "shifted") and not (raised or row.unlearned):
         return []
     place = tracker.clock.rows
     event = raised[0] if raised else journal.open_event(_topic_of(row, tracker))
@@ -103,7 +105,9 @@ def _keep_sound(journal: Journal, stretch: Stretch, row: Row, origin: Origin, ra
 
 def _topic_of(row: Row, tracker: Tracker) -> Topic:
     sound = tracker.open.get("sound")
-    return "sound" if row.state == "anomalous" or (sound and sound.grounds != "score") else "shift"
+    if row.state == "anomalous" or (sound and sound.grounds != "score"):
+        return "sound"
+    return "operating_point" if row.unlearned else "shift"
 
 
 def _without_talk(stretch: Stretch, row: Row) -> Stretch | None:

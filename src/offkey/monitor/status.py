@@ -24,6 +24,7 @@ class Progress(BaseModel, frozen=True):
     heard: float = 0.0
     running: float = 0.0  # without its stops, as far as they are known
     segments: int = 0
+    meant_stops: float = 0.0  # of `heard`: while the plant said that the machine stands still
     reviewed: float = 0.0  # what had been heard at the latest search for stops
     stop_level: float | None = None  # dBFS; quieter sound is a stop
     first_time: float | None = None  # Unix times of the first and the latest segment, where recordings have times

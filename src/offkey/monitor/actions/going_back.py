@@ -99,7 +99,7 @@ def _unmark(watch: Watch, status: Status, event: Event, remark: Remark) -> None:
         status.tracker = status.tracker.opened(
             "alarm" if event.kind == "alarm" else "warning",
             event.began.timestamp(),
-            "shift" if event.topic == "shift" else "sound",
+            event.sound_topic,
         )
     watch.journal.tell(event.id, "undone", remark=remark)
 

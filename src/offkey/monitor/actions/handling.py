@@ -86,5 +86,5 @@ def end_by_hand(watch: Watch, status: Status, event: Event) -> None:
     if event.topic == "anchor":  # nobody has called the change normal, so it must not be learned now
         watch.refiner.abandon(status)
         return
-    status.tracker, ended = status.tracker.accepted("shift" if event.topic == "shift" else "sound")
+    status.tracker, ended = status.tracker.accepted(event.sound_topic)
     watch.journal.follow(status, ended)

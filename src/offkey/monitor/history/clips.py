@@ -2,6 +2,7 @@
 
 import sqlite3
 import zlib
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from offkey.arrays import Floats
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
+from offkey.datasets.signals import parse_operating_point, point_as_text
 from offkey.model.rows import Row
 from offkey.monitor.history.database import Database
 from offkey.monitor.history.scores import as_time
@@ -24,7 +26,7 @@ _OTHER_SCORE = 1.25  # times the latest clips' scores: the sound has changed
 def keep_in_memory(database: Database) -> None:
     """From now on no clip reaches the disk: a temporary table hides the stored one."""
     columns = "machine, event, sample_rate, samples BLOB, channels, state, file, start, time"
-    columns += ", place, score, description, learned_by"
+    columns += ", place, score, description, learned_by, operating_point, running"
     database.rows(f"CREATE TEMP TABLE clips (id INTEGER PRIMARY KEY AUTOINCREMENT, {columns})")
     # Clear of the ids of stored clips, which earlier events still name.
     database.change("INSERT INTO temp.sqlite_sequence SELECT 'clips', max(coalesce(max(clip), 0), 1 << 40) FROM events")
@@ -58,6 +60,8 @@ def add(
         place=place,
         file=file,
         start=stretch.start,
+        operating_point=point_as_text(stretch.recording.operating_point),
+        running=stretch.recording.running,
     )
     if event is None:
         forget_loose(database, machine, but=BEFORE_EVENT)
@@ -128,4 +132,6 @@ def get(database: Database, clip: int | None, machine: str) -> Stretch | None:
 
 def _recording(row: sqlite3.Row, name: str, machine: str) -> Recording:
     samples = np.frombuffer(zlib.decompress(row["samples"]), "<f4").astype(np.float32)
-    return as_recording(name, samples.reshape(row["channels"], -1), row["sample_rate"], machine)
+    recording = as_recording(name, samples.reshape(row["channels"], -1), row["sample_rate"], machine)
+    running = None if row["running"] is None else bool(row["running"])
+    return replace(recording, operating_point=parse_operating_point(row["operating_point"]), running=running)

@@ -59,6 +59,11 @@ class Event(BaseModel):
     finding: str = Field("", description="What was found, as it was given when the event was closed.")
 
     @property
+    def sound_topic(self) -> Literal["sound", "shift", "operating_point"]:
+        """Of a warning or an alarm: the tracker's episode that calling it normal ends."""
+        return self.topic if self.topic in ("shift", "operating_point") else "sound"
+
+    @property
     def is_anomaly(self) -> bool:
         return self.kind in ("warning", "alarm")
 

@@ -53,6 +53,8 @@ _STATEMENTS = f"""
     ALTER TABLE clips ADD COLUMN score REAL;
     ALTER TABLE clips ADD COLUMN description TEXT;
     ALTER TABLE clips ADD COLUMN learned_by INTEGER;
+    ALTER TABLE clips ADD COLUMN operating_point TEXT NOT NULL DEFAULT '';
+    ALTER TABLE clips ADD COLUMN running INTEGER;
 
     ALTER TABLE models ADD COLUMN parent INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE models ADD COLUMN reason TEXT NOT NULL DEFAULT 'learned';

@@ -63,12 +63,14 @@ CREATE TABLE cards (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCAD
 
 -- `event` is null while the sound may still become part of one. `samples` is little-endian float32, packed by zlib:
 -- all of the machine's channel, and then all of the room's if `channels` is 2. `place` counts the machine's segments,
--- `description` is what kind of sound it is, and `learned_by` the model that was taught it.
+-- `description` is what kind of sound it is, and `learned_by` the model that was taught it. The last two columns
+-- are what the plant's signals said of it.
 CREATE TABLE clips (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER NOT NULL, event INTEGER REFERENCES events ON DELETE CASCADE,
     sample_rate INTEGER NOT NULL, samples BLOB NOT NULL,
     channels INTEGER NOT NULL DEFAULT 1, state TEXT NOT NULL DEFAULT 'anomalous', file TEXT, start REAL, time REAL,
-    place INTEGER NOT NULL DEFAULT 0, score REAL, description TEXT, learned_by INTEGER
+    place INTEGER NOT NULL DEFAULT 0, score REAL, description TEXT, learned_by INTEGER,
+    operating_point TEXT NOT NULL DEFAULT '', running INTEGER
 );
 CREATE INDEX clips_of_event ON clips (event, machine);
 

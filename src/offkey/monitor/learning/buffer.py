@@ -11,6 +11,7 @@ from scipy.io import wavfile
 
 from offkey.datasets.reading import Stretch
 from offkey.datasets.recording import Recording
+from offkey.datasets.signals import parse_operating_point, point_as_text
 from offkey.features.talk import has_talk
 from offkey.files import replacing
 from offkey.monitor.history.clips import ROOM_CHANNEL, as_recording, channels_of
@@ -21,6 +22,7 @@ SLOTS = 180  # in the time of learning, however long that is
 _MOST_RUNNING, _MOST_STOPPED = 200, 60  # segments: more make a better model, which takes more memory
 _NAME = re.compile(r"(\d+)(?:_level(-?\d+))?.*\.wav")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnpq")  # digits in a name could be read as a time
+_AS_DIGITS = {letter: digit for digit, letter in _AS_LETTERS.items()}
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class TrainingBuffer:
         name = _name(stretch, slot, level, self._later)
         if self._folder is None or talk:  # talk never reaches the disk
             recording = replace(as_recording(name, channels, stretch.sample_rate), physical=stretch.recording.in_units)
+            recording = _with_signals(recording)
         else:
             with replacing(path := self._folder / name) as scratch:
                 wavfile.write(scratch, stretch.sample_rate, channels.T)
@@ -71,8 +74,8 @@ class TrainingBuffer:
 
     def thin(self, stop_level: float) -> None:
         """A machine that stands still for much of the time fills more slots than were planned."""
-        stopped = [each for each in self._kept if each.level < stop_level]
-        running = [each for each in self._kept if each.level >= stop_level]
+        stopped = [each for each in self._kept if each.level < stop_level or each.recording.running is False]
+        running = [each for each in self._kept if each not in stopped]
         for group, most in ((stopped, _MOST_STOPPED), (running, _MOST_RUNNING)):
             while len(group) > most:
                 slots = np.array([each.slot for each in group])
@@ -114,6 +117,10 @@ def _name(stretch: Stretch, slot: int, level: float, later: bool) -> str:
         parts.append("room")
     if stretch.recording.in_units:
         parts.append("units")
+    if stretch.recording.running is False:
+        parts.append("off")
+    if point := point_as_text(stretch.recording.operating_point):
+        parts.append(f"point{point.encode().hex().translate(_AS_LETTERS)}")
     if stretch.time:
         parts.append(f"at{stretch.time:%Y%m%dT%H%M%S%z}")
     return f"{'_'.join(parts)}.wav"
@@ -121,4 +128,12 @@ def _name(stretch: Stretch, slot: int, level: float, later: bool) -> str:
 
 def _stored(file: Path) -> Recording:
     room_channel = ROOM_CHANNEL if "_room" in file.name else None
-    return Recording(str(file), channel=0, room_channel=room_channel, physical="_units" in file.name)
+    return _with_signals(Recording(str(file), channel=0, room_channel=room_channel, physical="_units" in file.name))
+
+
+def _with_signals(recording: Recording) -> Recording:
+    """What the plant said of it, from its name."""
+    name = recording.path.name
+    letters = re.search("_point((?:[a-npq]{2})+)", name)
+    text = bytes.fromhex(letters[1].translate(_AS_DIGITS)).decode(errors="replace") if letters else ""
+    return replace(recording, operating_point=parse_operating_point(text), running=False if "_off" in name else None)

@@ -79,8 +79,9 @@ def _examples(model: Model, name: str, sound: dict[str, Path]) -> list[Example]:
         return Example(row, rows, is_odd, level, time, files[row])
 
     regimes = [np.flatnonzero(references.regimes == number) for number in np.unique(references.regimes)]
-    usual = [rows for rows in regimes if len(rows) >= SMALL_SHARE * len(references)]
-    rare = [rows for rows in regimes if len(rows) < SMALL_SHARE * len(references)]
+    fewest = SMALL_SHARE * np.bincount(references.bands)[references.bands]  # a rare speed is not an odd sound
+    usual = [rows for rows in regimes if len(rows) >= fewest[rows[0]]]
+    rare = [rows for rows in regimes if len(rows) < fewest[rows[0]]]
     strays = [np.array([row]) for rows in usual for row in rows[remoteness[rows] > _ODD]]
     odd = sorted(rare + strays, key=lambda rows: -np.median(remoteness[rows]))[:_MOST_ODD]
     return [example(rows, is_odd=False) for rows in usual] + [example(rows, is_odd=True) for rows in odd]

@@ -156,13 +156,17 @@ class Learner:
             return
         time = row.time.timestamp() if row.time else None
         levels.add(self._journal.database, self._journal.machine, time, piece.seconds, level)
-        stopped = progress.stop_level is not None and level < progress.stop_level
+        is_meant_stop = piece.stretch.recording.running is False
+        stopped = is_meant_stop or (progress.stop_level is not None and level < progress.stop_level)
         running = progress.running + (0.0 if stopped else piece.seconds)
         sums = {"heard": progress.heard + piece.seconds, "running": running, "segments": progress.segments + 1}
+        sums["meant_stops"] = progress.meant_stops + piece.seconds * is_meant_stop
         status.learning = progress.model_copy(
             update=sums | {"first_time": progress.first_time or time, "last_time": time}
         )
-        if stopped:
+        if is_meant_stop:
+            status.note = "its signal says that it stands still, and learning goes on when it runs"
+        elif stopped:
             status.note = "it stands still, and learning goes on when it runs"
 
     def review(self) -> None:
@@ -179,7 +183,8 @@ class Learner:
         finally:
             TRAINING.release()
         database, machine = self._journal.database, self._journal.machine
-        running = progress.heard - (0.0 if stop_level is None else levels.seconds_below(database, machine, stop_level))
+        quiet = 0.0 if stop_level is None else levels.seconds_below(database, machine, stop_level)
+        running = progress.heard - max(quiet, progress.meant_stops)
         progress = progress.model_copy(
             update={"running": running, "reviewed": progress.heard, "stop_level": stop_level}
         )

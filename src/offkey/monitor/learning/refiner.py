@@ -47,6 +47,7 @@ class Sample:
 
     distance: float | None = None  # from the anchor, on the scale of `score`
     stop_level: float | None = None
+    is_regular: bool = False  # taken because its time had come
     is_extra: bool = False  # taken only because the model did not know it
 
 
@@ -125,16 +126,17 @@ class Refiner:
             return None
         now = state.at(piece.time, piece.seconds)
         is_due = now >= state.next_sample
-        is_extra = not is_due and row.state != "normal" and now >= state.next_extra
+        is_extra = not is_due and (row.state != "normal" or row.unlearned) and now >= state.next_extra
         distance = self._distance(state, stretch) if is_due else None  # first: without the anchor, nothing is learned
         is_in_time = not state.is_over and now < self._settings.refine_for
         if (is_due or is_extra) and is_in_time and row.score < CLEAR_SCORE and self._may_learn(status):
             self._buffer.add(stretch, level_of(stretch), int(now))
-        return Sample(distance, is_extra=is_extra)
+        return Sample(distance, is_regular=is_due, is_extra=is_extra)
 
     def _may_learn(self, status: Status) -> bool:
-        """Not during any event, nor after a clear flag, which may yet become one."""
-        return not (status.open_kinds or status.tracker.sound.onset.phases)
+        """Not after a clear flag, which may yet become an event, nor during any but that of a new operating point."""
+        without_new_point = status.model_copy(update={"tracker": status.tracker.accepted("operating_point")[0]})
+        return not (without_new_point.open_kinds or status.tracker.sound.onset.phases)
 
     def _distance(self, state: Refinement, stretch: Stretch) -> float | None:
         """Of the sound as it was heard: wear begins as what would be excused as a shift."""
@@ -144,7 +146,8 @@ class Refiner:
             assert model
             self._anchor = state.anchor, self._models.judge_for(model)
         anchor = self._anchor[1]
-        if (raw_score := anchor.score(stretch).raw_score) is None:
+        row = anchor.score(stretch)
+        if (raw_score := row.raw_score) is None or row.unlearned:  # another speed is no wear
             return None
         threshold = anchor.model.machine(anchor.name).calibration.threshold
         return scaled(raw_score, threshold, anchor.model.manifest.false_alarm_rate)
@@ -165,8 +168,9 @@ class Refiner:
         spacing = min(self._age(state) / _SAMPLES_TO_DOUBLE, self._settings.refine_for / _SAMPLES)
         if sample and sample.is_extra:
             state.next_extra = state.elapsed + spacing
-        if sample and sample.distance is not None:
+        if sample and sample.is_regular:
             state.next_sample = state.elapsed + spacing
+        if sample and sample.distance is not None:
             distances.add(self._journal.database, self._journal.machine, state.elapsed, sample.distance)
             self._follow_anchor(status, state)
 

@@ -18,6 +18,7 @@ MQTT_STALE_AFTER = 60.0  # seconds: a broker keeps a retained value long after i
 _PORTS: dict[str, int] = {"opc.tcp": 4840, "modbus": 502, "mqtt": 1883, "mqtts": 8883}
 _NODE = re.compile(r"(ns=\d{1,5};|nsu=[^;]+;)?(i=\d{1,10}|s=.+|g=[\da-fA-F-]{36}|b=[\w+/=]+)")
 _REGISTER = re.compile(r"/(coil|discrete|holding|input)/(\d{1,5})/?", re.ASCII)
+_HIDDEN = "\N{HORIZONTAL ELLIPSIS}"  # in place of a user and a password
 _LONGEST = 1000  # characters
 
 
@@ -100,6 +101,8 @@ def parse_address(text: str) -> Address:
     if not host or not port or " " in host or len(text) > _LONGEST:
         raise ValueError(f"needs the form {FORMS}; in a password, write / ? # as %2F %3F %23")
     login = unquote(parts.username or ""), unquote(parts.password or "")
+    if login[0] == _HIDDEN:
+        raise ValueError(f"type its user and password again, in place of the {_HIDDEN}")
     query = {key.lower(): value for key, value in parse_qsl(parts.query, keep_blank_values=True)}
     if parts.scheme == "opc.tcp":
         if not _NODE.fullmatch(node):
@@ -145,4 +148,4 @@ def _options(kind: type[Kind], query: dict[str, str]) -> Kind:
 
 def shown(text: str) -> str:
     """A valid address without its user and password."""
-    return re.sub(r"(?<=://)[^/?#]*@", "", text.strip(), count=1)
+    return re.sub(r"(?<=://)[^/?#]*@", f"{_HIDDEN}@", text.strip(), count=1)
