@@ -298,3 +298,4 @@ def test_a_machine_learns_its_speeds_from_the_plc_and_is_taught_one_more(tmp_pat
 
         plant.command(True, 60)
         assert plant.hear([sound(100) for _ in range(7)]) == "alarm"
+        assert "The sound of another speed" in plant.open["sound"].text

@@ -7,8 +7,10 @@ from offkey.datasets.reading import Stretch
 from offkey.explanation.changes import Change, hertz, louder
 from offkey.explanation.comparison import Comparison
 from offkey.explanation.rules import fault_first, find_changes
+from offkey.judging.episodes import sentence
 from offkey.judging.wording import clock
 from offkey.model.model import Model
+from offkey.model.plant_signals import OF_ANOTHER_POINT
 from offkey.model.rows import Row
 
 _TITLES = {
@@ -46,6 +48,8 @@ class Explanation:
 
     @property
     def title(self) -> str:
+        if OF_ANOTHER_POINT in self.row.note:
+            return "The sound of another speed, load or recipe"
         if self.row.state == "shifted" and self.row.shift:
             return f"The usual sound, {self.row.shift}"
         if not self.model.stands_out(self.row):
@@ -56,6 +60,10 @@ class Explanation:
     @property
     def sentences(self) -> list[str]:
         row, said = self.row, [change.text for change in self.changes]
+        if OF_ANOTHER_POINT in row.note:
+            return [f"{self.title}.", sentence(f"it is {row.note}"), "Check the drive, and the signal."]
+        if row.state == "shifted" and row.unlearned:
+            return [sentence(row.note), "No clear fault is heard."]
         if row.state == "shifted":
             cause = "Another gain, microphone position or speed does that, and so can early wear."
             return [f"{self.title}.", *(said or [cause])]
@@ -109,7 +117,7 @@ def explain_stretch(model: Model, stretch: Stretch, file_length: float = 0.0) ->
     references = model.references_for(stretch.recording)
     comparison = Comparison(model.front_end.segment(stretch), references, stretch.start, file_length)
     changes = []
-    if row.state in ("normal", "shifted", "anomalous"):
+    if row.state in ("normal", "shifted", "anomalous") and OF_ANOTHER_POINT not in row.note:
         changes = find_changes(comparison, row.state == "shifted" or model.stands_out(row))
     if row.state == "anomalous" and row.shift is None and not model.manifest.strict:
         changes = fault_first(changes, comparison)

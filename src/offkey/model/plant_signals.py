@@ -22,6 +22,8 @@ from offkey.scoring.presence import is_heard_running, new_sound
 from offkey.scoring.references import STOP, References
 from offkey.scoring.states import RUNNING
 
+OF_ANOTHER_POINT = "normal at another condition"  # in the note of such a row
+
 _WIDEST_RATIO = 4.0  # a signal that is further from the learned value is no speed, or is wrong
 _MOST_TALK = 0.8  # of a segment
 
@@ -70,7 +72,7 @@ class SignalledAssessor:
             if unlearned:
                 found = self._never_learned(found, stretch, point, choice)
             elif found.state == "anomalous" and self._by_sound.assess(stretch).state == "normal":
-                found = found.noting(f"normal at another condition, but not at {point_in_words(point)}")
+                found = found.noting(f"{OF_ANOTHER_POINT}, but not at {point_in_words(point)}")
         return replace(found.row(stretch), operating_point=point, running=running, unlearned=unlearned)
 
     def _meant_to_stand_still(self, stretch: Stretch) -> Assessment:

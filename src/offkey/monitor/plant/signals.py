@@ -36,7 +36,7 @@ log = logging.getLogger("offkey.monitor")
 
 
 class SignalView(BaseModel):
-    role: Role
+    role: Role = Field(description="The key of the machine that names it.")
     address: str = Field(description="Without its user and password.")
     value: bool | float | str | None = Field(description="Null while it is lost or stale.")
     problem: str = Field(description="Why the machine is judged without it.")
