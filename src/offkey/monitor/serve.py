@@ -1,5 +1,6 @@
 """Running the monitor and its dashboard until Ctrl-C or SIGTERM. SIGHUP reloads the configuration."""
 
+import gc
 import logging
 import signal
 import socket
@@ -44,6 +45,7 @@ def run(
     asked: list[int] = []  # not an Event, whose lock the interrupted thread may hold
     for each in (*_ENDING, *_RELOADING):
         signal.signal(each, lambda number, _: asked.append(number))
+    gc.freeze()  # or each full collection would go through all that was imported, and hold up the pages
     with open_fleet(config) as fleet, serving(fleet) as address:
         start(fleet)
         if not config.web.token:
