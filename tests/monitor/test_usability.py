@@ -12,7 +12,15 @@ from offkey.monitor.serve import serving
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 
 LONG_NAME = "Kühlwasserumwälzpumpenantrieb_Halle_3_Nord"
-PAGES = ("/", "/events?kind=alarm", "/events/1", "/events/1/normal", f"/machines/{LONG_NAME}", "/settings/pump-1")
+PAGES = (
+    "/",
+    "/events?kind=alarm",
+    "/events/1",
+    "/events/1/normal",
+    f"/machines/{LONG_NAME}",
+    "/settings/pump-1",
+    "/plant",
+)
 
 # A link within a sentence is as high as its line, and a tick is pressed by its label.
 TOO_SMALL = """() => [...document.querySelectorAll("a, button, input, select, summary, audio")]

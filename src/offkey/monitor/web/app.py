@@ -55,7 +55,7 @@ def make_app(fleet: Fleet) -> FastAPI:
     app.include_router(machines.pages)
     app.include_router(login.router)
     app.mount("/static", StaticFiles(packages=[("offkey.monitor.web", "static")]))
-    # An open page is fetched again and again, often by a phone. The lowest level already leaves a sixth of it.
+    # An open page is fetched again and again, often by a phone. The quickest level is enough for that.
     app.add_middleware(GZipMiddleware, minimum_size=4000, compresslevel=1)
     app.add_middleware(Guard, access=app.state.access)
     for kind in (HTTPException, RequestValidationError, OffkeyError, OSError):
