@@ -10,6 +10,7 @@ from offkey.features.views import Axis, Views
 # White noise this far below the machine. Nearer, and faint faults drown; farther, and distant neighbours are heard.
 FLOOR_DB = 30.0
 
+_HIGHEST_DB = 300.0  # a fit to a loud fault in a silent band can go beyond what 32 bits hold as a power
 _NEPERS = float(np.log(10) / 10)  # in a decibel of power
 
 
@@ -23,7 +24,7 @@ class RoomFloor:
     def under(self, name: str, vectors: Floats) -> Floats:
         if name not in self._powers:
             return vectors
-        return np.log(np.exp(vectors * _NEPERS) + self._powers[name]) / _NEPERS
+        return np.log(np.exp(np.minimum(vectors, _HIGHEST_DB) * _NEPERS) + self._powers[name]) / _NEPERS
 
     def under_all(self, views: Views) -> Views:
         return {name: self.under(name, vectors) for name, vectors in views.items()}
