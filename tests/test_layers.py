@@ -15,13 +15,15 @@ MODULES = {
 
 
 def imported_by(module):
-    """The package's own modules and folders, whether imported at the top or within a function."""
+    """The package's own modules and folders, whether imported at the top, within a function or only for type checks."""
     found = set()
     for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("offkey"):
             names = [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-            found |= {name.removeprefix("offkey.") for name in names}
-    return found
+            found.update(names)
+        elif isinstance(node, ast.Import):
+            found.update(alias.name for alias in node.names if alias.name.startswith("offkey"))
+    return {name.removeprefix("offkey.") for name in found}
 
 
 def test_each_folder_imports_only_from_those_above_it():
@@ -34,9 +36,8 @@ def test_each_folder_imports_only_from_those_above_it():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    checked = {module for module in MODULES if module.startswith(("judging", "explanation", "pictures", "reporting"))}
-    graph = {module: imported_by(module) & checked for module in checked}
-    assert set(TopologicalSorter(graph).static_order()) == checked  # a circle raises, and is named
+    graph = {module: imported_by(module) & MODULES.keys() for module in MODULES}
+    assert set(TopologicalSorter(graph).static_order()) == MODULES.keys()  # a circle raises, and is named
 
 
 def test_no_module_hides_a_public_name():

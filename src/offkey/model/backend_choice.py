@@ -2,7 +2,7 @@
 
 from offkey.errors import UsageError
 from offkey.methods.base import Method
-from offkey.model.model import Model
+from offkey.model.scorer import AnyScorer
 from offkey.parallel import single_threaded_blas
 from offkey.scoring.backends import Backend, calibrate_backend, checked_backend
 from offkey.scoring.calibration import DISTANCE
@@ -13,7 +13,7 @@ def check_backend(name: str, method: Method, backend: Backend) -> None:
         raise UsageError(f"{name} has a score of its own here, and takes no back end")
 
 
-def with_backend(model: Model, backend: Backend) -> Model:
+def with_backend(model: AnyScorer, backend: Backend) -> AnyScorer:
     """`model` is calibrated for the usual distance."""
     backend = checked_backend(backend, model.manifest.seed)
     if backend == DISTANCE:
@@ -28,4 +28,4 @@ def with_backend(model: Model, backend: Backend) -> Model:
         ]
     manifest = model.manifest.model_copy(update={"machines": machines})
     estimator = None if isinstance(backend, str) else backend
-    return Model(manifest, model.method, references, model.graphs, model.summary, estimator)
+    return type(model)(manifest, model.method, references, model.graphs, model.summary, estimator)

@@ -9,18 +9,14 @@ from datetime import datetime
 from itertools import groupby, islice
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import BinaryIO
 
 from offkey.cluster import helped_map, job_map
 from offkey.datasets.recording import Recording
 from offkey.methods.registry import BUILT_IN
 from offkey.model.rows import COLUMNS, Row
+from offkey.model.scorer import NumberedRows, Scorer
 from offkey.parallel import spare_cores
-
-if TYPE_CHECKING:
-    from offkey.model.model import Model
-
-NumberedRows: TypeAlias = Iterator[tuple[int, Row]]  # each after the index of its recording
 
 _BATCH_BYTES = 4_000_000  # enough work that sending it costs little
 _LARGE_JOB = 25  # batches
@@ -29,7 +25,7 @@ _MOST_REFERENCES = 10_000  # of a model that is copied to helpers unasked: about
 _MOST_GRAPH_BYTES = 25_000_000  # a larger network takes most of the time, and runs side by side in threads
 
 
-def is_worth_helpers(model: "Model", recordings: Sequence[Recording]) -> bool:
+def is_worth_helpers(model: Scorer, recordings: Sequence[Recording]) -> bool:
     """Python's threads get in each other's way, so a job that outlasts the start of a process is done in several."""
     return (
         spare_cores() > 0
@@ -42,7 +38,7 @@ def is_worth_helpers(model: "Model", recordings: Sequence[Recording]) -> bool:
 
 
 def on_workers(
-    model: "Model", recordings: Sequence[Recording], per_file: bool, jobs: int | None, scheduler: str | None
+    model: Scorer, recordings: Sequence[Recording], per_file: bool, jobs: int | None, scheduler: str | None
 ) -> NumberedRows:
     batches, shared = _batches(recordings), (model, per_file)
     if jobs is None and not scheduler:
@@ -62,10 +58,10 @@ def _batches(recordings: Sequence[Recording]) -> Iterator[dict[int, Recording]]:
             batch, size = {}, 0
 
 
-def _score_batch(shared: tuple["Model", bool], batch: dict[int, Recording]) -> list[tuple[int, Row]]:
+def _score_batch(shared: tuple[Scorer, bool], batch: dict[int, Recording]) -> list[tuple[int, Row]]:
     model, per_file = shared
     indices = list(batch)
-    return [(indices[number], row) for number, row in model.score_recordings([*batch.values()], per_file=per_file)]
+    return [(indices[number], row) for number, row in model.score_in_threads([*batch.values()], per_file=per_file)]
 
 
 def _status(recording: Recording) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from offkey.errors import OffkeyError
 from offkey.model.backend_choice import with_backend
 from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select, with_room_path
 from offkey.model.manifest import Machine
-from offkey.model.model import Model
+from offkey.model.scorer import AnyScorer, Scorer
 from offkey.model.sorting import checked_ruling, sort_out, usable
 from offkey.model.summary import Summary
 from offkey.model.survey import Heard, as_references, normal_only, survey
@@ -25,8 +25,8 @@ _SAMPLED = 15  # segments of a new condition show whether it is a shift
 
 
 def update(
-    model: Model, found: Sequence[Recording], stopped_below: float | str | None = None, *, continued: bool = False
-) -> Model:
+    model: AnyScorer, found: Sequence[Recording], stopped_below: float | str | None = None, *, continued: bool = False
+) -> AnyScorer:
     """`continued` sound is more of the training's own, and shares its spread. Other sound is a new condition."""
     manifest, front_end = model.manifest, model.front_end
     if manifest.recipe == "paper":
@@ -85,10 +85,10 @@ def update(
                 "Known faults may score lower now: tune it again to be sure that they are caught."
             )
     updated = manifest.model_copy(update={"machines": list(machines.values())})
-    return with_backend(Model(updated, model.method, list(references.values()), model.graphs, summary), backend)
+    return with_backend(type(model)(updated, model.method, list(references.values()), model.graphs, summary), backend)
 
 
-def _with_usable_points(recordings: list[Recording], model: Model, summary: Summary) -> list[Recording]:
+def _with_usable_points(recordings: list[Recording], model: Scorer, summary: Summary) -> list[Recording]:
     """A few operating points in a model that was learned without would make all others count as never learned."""
     without = {name for name, each in model.detectors.items() if not each.references.has_operating_points}
     if any(each.machine in without and each.operating_point is not None for each in recordings):
@@ -96,7 +96,7 @@ def _with_usable_points(recordings: list[Recording], model: Model, summary: Summ
     return [replace(each, operating_point=None) if each.machine in without else each for each in recordings]
 
 
-def _with_accepted_shifts(model: Model, machine: Machine, segments: Sequence[Heard], conditions: Integers) -> Machine:
+def _with_accepted_shifts(model: Scorer, machine: Machine, segments: Sequence[Heard], conditions: Integers) -> Machine:
     """Where a new condition is a shift of known sound, remember how far from the first training it lies.
 
     Otherwise a slow drift could be accepted step by step without ever counting as large.
