@@ -140,6 +140,15 @@ def test_quiet_idling_is_running(idling):
     assert states(model, room(0, level=-54)) == ["stopped"]
 
 
+def test_a_rooms_hum_is_not_the_machine_at_a_lower_speed():
+    def humming(hertz, level, seed):
+        return room(seed, level=level - 10) + at_level(tone(hertz) + tone(2 * hertz) + tone(3 * hertz), level)
+
+    model = train([humming(500, -17, seed) for seed in range(30)] + [humming(180, -49, seed) for seed in range(30, 40)])
+    assert [each.stopped for each in model.summary.regimes] == [False, True]
+    assert states(model, humming(180, -49, 99)) == ["stopped"]
+
+
 def test_users_can_overrule_either_finding():
     idle = [each / 8 for each in FRESH]
     assert states(train(HEALTHY[:30] + ROOMS, stopped_below="never"), [room(99), 30 * room(99)])[0] == "normal"

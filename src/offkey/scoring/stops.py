@@ -26,7 +26,7 @@ _MOST_TONES = 8
 _ROOM_DB = 6.0  # what falls by less than this when the machine goes quiet belongs to the room
 _SAME_SHAPE = 0.75  # the correlation of two spectra's detail
 _IDLE_SPEEDS = np.geomspace(0.25, 0.995, 280)
-_DEEPEST_IDLE_DB = 22.0
+_DEEPEST_IDLE_DB = 22.0  # at a lower speed: deeper, and a room's hum passes for idling; less, and idling for a stop
 _FIRST_BIN = 2  # a spectrum begins at 20 Hz, which is about this many bins above 0
 
 _COURSE_STEPS = 10
@@ -82,11 +82,17 @@ def shares_tones(quiet: Floats, running: Floats) -> bool:
     traces = _tones(quiet, _TRACE_DB)
     if len(tones) and widened(traces, 1)[tones].mean() > 0.5:
         return True
-    # At some speed or other, a tone or two would meet the room's by chance. Two count only if it is not far quieter.
+    # At some speed or other, the tones would meet the room's by chance. So they are sought only where idling is likely.
+    if _total_level(running) - _total_level(quiet) > _DEEPEST_IDLE_DB:
+        return False
     places = (tones + _FIRST_BIN) * _IDLE_SPEEDS[:, None] - _FIRST_BIN
     found = traces[np.floor(places).astype(int).clip(0)] | traces[np.ceil(places).astype(int).clip(0)]
-    is_near = np.median(running - quiet) < _DEEPEST_IDLE_DB
-    return bool(found.sum(axis=1).max(initial=0) >= max(2 if is_near else 3, 0.7 * len(tones)))
+    return bool(found.sum(axis=1).max(initial=0) >= max(2, 0.7 * len(tones)))
+
+
+def _total_level(spectrum: Floats) -> float:
+    """In dB. The typical bin says less: it may hold only the recorder's hiss, whether or not the machine runs."""
+    return float(10 * np.log10(np.sum(10 ** (spectrum / 10))))
 
 
 def _tones(spectrum: Floats, height: float) -> Flags:
