@@ -40,6 +40,12 @@ def test_ten_bad_minutes_in_a_day_are_found_and_dated(judged, score, afterwards)
     assert "from 2026-03-02 12:00 to 2026-03-02 12:09" in later.text
 
 
+def test_normal_sound_is_said_to_come_before_a_failure_only_if_it_did(judged):
+    failures = ["sensor_fault"] * 35
+    assert "Before that it sounded normal." in judged([0, *failures], every=3600).text
+    assert "Otherwise it sounded normal." in judged([*failures, 0], every=3600).text
+
+
 def test_an_intermittent_faint_fault_is_a_change(judged):
     assert judged([0] * 1000 + ([0] * 5 + [1.3]) * 160 + [0, 0]).outcome == "changed"
 

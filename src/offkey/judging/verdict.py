@@ -80,7 +80,8 @@ def verdict(review: Review) -> Verdict:
     ranked = [past, stop] if is_routine and past and past.outcome != "normal" and not change else [stop, past]
     found = [each for each in (*present, *ranked) if each]
     if len(found) > 1 and not change and past and past.outcome == "normal":
-        found[-1] = Finding("normal", "Before that it sounded normal." if review.seconds["normal"] else "")
+        when = "Before that" if review.having("normal")[0] else "Otherwise"
+        found[-1] = Finding("normal", f"{when} it sounded normal." if review.seconds["normal"] else "")
     outcome = found[0].outcome
     sentences = [*(each.text for each in found), *findings.totals(review, {each.outcome for each in found}, words)]
     heard = np.flatnonzero(review.having(*HEARD_RUNNING, "stopped") & np.isfinite(review.times))
