@@ -16,6 +16,7 @@ from offkey.cli.options import Device, Format, Recipe
 from offkey.cli.output import chosen_format, note, opened, to_json
 from offkey.errors import UsageError
 from offkey.outputs import check_output
+from offkey.text import count
 
 app = typer.Typer(
     help="Download the DCASE challenge's data, and write, check and score submissions.",
@@ -71,7 +72,6 @@ def submit(
     """Train on each machine type, and write the year's score and decision files."""
     from offkey.evaluation.dcase.submit import submit
     from offkey.evaluation.systems import parse_systems
-    from offkey.model.summary import count
 
     system, *others = parse_systems(method, recipe.value, options.parse_settings(settings))
     if others:

@@ -10,6 +10,7 @@ import offkey
 from offkey.cli import options
 from offkey.cli.output import note
 from offkey.outputs import check_output
+from offkey.text import count
 
 app = typer.Typer()
 
@@ -24,7 +25,6 @@ def embed(
     input_rate: options.InputRate = None,
 ) -> None:
     """Write each segment's views, with its file, start, label, domain and attributes."""
-    from offkey.model.summary import count
 
     check_output(output, "file of embeddings", [model, *paths])
     found = offkey.load(model).embed(paths, machine=machine, channel=channel, input_rate=input_rate)

@@ -13,6 +13,7 @@ from offkey.cli import options
 from offkey.cli.output import note, write_table
 from offkey.errors import UsageError
 from offkey.outputs import check_output
+from offkey.text import count, duration
 
 if TYPE_CHECKING:
     from offkey.monitor.backup import Contents
@@ -94,7 +95,6 @@ def _read(path: Path | None, port: int | None) -> "Config":
 
 
 def _held(contents: "Contents") -> str:
-    from offkey.model.summary import count
 
     return f"{count(contents.scores, 'score')}, {count(contents.events, 'event')} and {count(contents.models, 'model')}"
 
@@ -121,7 +121,6 @@ def _restore(config: "Config", path: Path) -> None:
 def _print_replay(replay: "Replay", form: options.Format | None, output: Path | None) -> None:
     from dataclasses import astuple, fields
 
-    from offkey.model.summary import count, duration
     from offkey.monitor.replay import Change
 
     raised: Counter[str] = Counter()

@@ -23,9 +23,9 @@ from offkey.evaluation.results import (
 from offkey.evaluation.tables import Figures
 from offkey.model.model import Model
 from offkey.model.rows import Row
-from offkey.model.summary import count
 from offkey.parallel import ordered_map
 from offkey.progress import progress_bar
+from offkey.text import count
 
 _NAMED = 5
 

@@ -6,8 +6,8 @@ from offkey.judging.clock import Place, Step
 from offkey.judging.episodes import Episode, Severity, Topic, Transition, ending, sentence
 from offkey.judging.rules import Rules, Wait
 from offkey.model.rows import Row
-from offkey.model.summary import duration
 from offkey.scoring.shift import Shift
+from offkey.text import duration
 
 _SHIFT_ADVICE = "If a new gain, microphone position or speed explains that, it is normal."
 _SLIGHT = 0.2  # of a shift's bounds, about 1.4 dB: healthy sound wanders so far for minutes on end

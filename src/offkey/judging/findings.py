@@ -10,8 +10,8 @@ from offkey.judging.episodes import Episode, sentence
 from offkey.judging.review import HEARD_RUNNING, UNUSABLE, Review, Spell
 from offkey.judging.sound import BELOW_TUNED
 from offkey.judging.wording import Wording
-from offkey.model.summary import count, duration
 from offkey.scoring.states import RUNNING, State
+from offkey.text import count, duration
 
 # The most urgent first.
 Outcome: TypeAlias = Literal[

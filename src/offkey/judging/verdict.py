@@ -14,7 +14,7 @@ from offkey.judging.rules import Settings
 from offkey.judging.wording import Wording
 from offkey.model.model import Model
 from offkey.model.rows import Row
-from offkey.model.summary import duration
+from offkey.text import duration
 
 _LOOKS = {
     "changed": ("Changed", "bad"),

@@ -6,8 +6,8 @@ import numpy as np
 
 from offkey.judging.clock import LONG_GAP
 from offkey.judging.review import Review
-from offkey.model.summary import count, duration
 from offkey.scoring.states import State
+from offkey.text import count, duration
 
 _LONG_FILE = 120  # seconds
 

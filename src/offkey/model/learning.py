@@ -16,7 +16,7 @@ from offkey.methods.base import Method
 from offkey.model.coverage import extended
 from offkey.model.manifest import Coverage, FrontEnd, Machine, Stops
 from offkey.model.sorting import Sorted
-from offkey.model.summary import Finding, Summary, count
+from offkey.model.summary import Finding, Summary
 from offkey.model.survey import Heard
 from offkey.model.ways_of_running import ways_of_running
 from offkey.scoring.calibration import Calibration, calibrate_distances, calibrate_own_score
@@ -25,6 +25,7 @@ from offkey.scoring.references import STOP, References, repeats, thin
 from offkey.scoring.regimes import DESCRIPTORS, OUTLIER, across_units, find_regimes, numbered_by_size
 from offkey.scoring.room_floor import RoomFloor
 from offkey.scoring.stops import StoppedBelow
+from offkey.text import count
 
 FEWEST_SEGMENTS = 5
 

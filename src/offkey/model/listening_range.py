@@ -17,8 +17,9 @@ from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.filters import EDGE_HZ, Range
 from offkey.model.learning import FEWEST_SEGMENTS
 from offkey.model.manifest import SHORTEST_SEGMENT, FrontEnd
-from offkey.model.summary import Summary, count
+from offkey.model.summary import Summary
 from offkey.model.survey import Heard
+from offkey.text import count
 
 HIGHEST_DEFAULT_RATE = 32_000
 

@@ -11,12 +11,13 @@ import numpy as np
 from offkey.arrays import Flags
 from offkey.errors import UsageError
 from offkey.model.manifest import FrontEnd
-from offkey.model.summary import Finding, Summary, count
+from offkey.model.summary import Finding, Summary
 from offkey.model.survey import Heard
 from offkey.scoring import flaws
 from offkey.scoring.presence import is_heard_running
 from offkey.scoring.references import STOP, References
 from offkey.scoring.stops import STOPPED_DB, StoppedBelow, find_stops, find_transitions
+from offkey.text import count
 
 
 @dataclass(frozen=True)

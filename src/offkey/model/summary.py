@@ -8,6 +8,7 @@ from math import ceil
 from offkey.model.coverage import FEWEST_DAYS, days_heard, hours_heard, speaks_for_other_days
 from offkey.model.manifest import Coverage
 from offkey.model.ways_of_running import Regime
+from offkey.text import count, duration
 
 FEWEST_UNITS = 10  # that show how much units differ
 
@@ -143,14 +144,3 @@ class Summary:
 def listed(title: str, findings: list[Finding]) -> list[str]:
     more = [f"  and {len(findings) - _NAMED} more"] if len(findings) > _NAMED else []
     return [title, *(f"  {finding}" for finding in findings[:_NAMED]), *more] if findings else []
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.3g} {unit}"
-    return f"{seconds:.3g} s"

@@ -30,7 +30,7 @@ from offkey.model.manifest import LONGEST_SEGMENT, SHORTEST_SEGMENT
 from offkey.monitor.extra import check_protocol
 from offkey.monitor.plant.addresses import parse_address
 from offkey.monitor.units import DAY, HOUR, Bytes, Seconds, SecondsOrNone
-from offkey.pictures.pages import readable
+from offkey.text import readable
 
 Kind: TypeAlias = Literal["alarm", "mismatch", "warning", "sensor_fault", "no_data", "disturbed", "stopped"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

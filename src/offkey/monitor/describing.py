@@ -18,7 +18,7 @@ from offkey.monitor.history.outbox import Notice
 from offkey.monitor.journal import Journal, Origin, awaits_words
 from offkey.monitor.models import Judge
 from offkey.pictures.cards import event_card
-from offkey.pictures.pages import readable
+from offkey.text import readable
 
 log = logging.getLogger("offkey.monitor")
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from offkey.model.summary import count
 from offkey.monitor.actions.handling import unshelve
 from offkey.monitor.config import Config
 from offkey.monitor.describing import draw_card
@@ -28,6 +27,7 @@ from offkey.monitor.versions import Versions, light_loader
 from offkey.monitor.watch import Watch
 from offkey.monitor.workers import Workers
 from offkey.parallel import single_threaded_blas
+from offkey.text import count
 
 OVERLOAD_SECONDS = 120  # overload is reported for this long, and a folder may be behind for as long
 

@@ -23,8 +23,8 @@ from offkey.monitor.sources.pieces import Piece, pieces
 from offkey.monitor.versions import Versions, load_with_checksum
 from offkey.monitor.watch import Watch
 from offkey.parallel import ordered_map
-from offkey.pictures.pages import readable
 from offkey.progress import progress_bar
+from offkey.text import readable
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from offkey.errors import OffkeyError
-from offkey.model.summary import count
 from offkey.monitor import changes
 from offkey.monitor.address import address_for_links, own_address
 from offkey.monitor.config import Config, Web
@@ -21,6 +20,7 @@ from offkey.monitor.fleet import Fleet, open_fleet
 from offkey.monitor.listening import listening_socket
 from offkey.monitor.web.access import own_token
 from offkey.monitor.web.app import make_app
+from offkey.text import count
 
 _ENDING = (signal.SIGINT, signal.SIGTERM)
 _RELOADING = () if sys.platform == "win32" else (signal.SIGHUP,)

@@ -21,7 +21,7 @@ from offkey.monitor.history.database import Database
 from offkey.monitor.history.remarks import Remark
 from offkey.monitor.history.scores import as_time
 from offkey.monitor.scratch import lightened
-from offkey.pictures.pages import readable
+from offkey.text import readable
 
 CONFIGURED = 0  # the id of the model that the configuration names
 

@@ -19,8 +19,8 @@ from offkey.explanation.normal import find_example
 from offkey.outputs import check_output, save_figure
 from offkey.pictures.axes import Axis
 from offkey.pictures.fonts import drawable
-from offkey.pictures.pages import readable
 from offkey.pictures.spectrograms import Picture, pictures
+from offkey.text import readable
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 

@@ -1,15 +1,13 @@
 """The templates. Whatever goes into one is escaped, unless it is `Markup`."""
 
 import base64
-import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from offkey.files import as_text
 from offkey.judging.wording import clock
-from offkey.model.summary import count, duration
+from offkey.text import count, duration, readable
 
 TEMPLATES = Environment(
     loader=PackageLoader("offkey.pictures"),
@@ -24,11 +22,6 @@ TEMPLATES.filters |= {"clock": clock, "counted": count, "duration": duration}
 
 def render(template: str, templates: Environment = TEMPLATES, /, **values: Any) -> Markup:
     return Markup(readable(templates.get_template(template).render(values)))
-
-
-def readable(text: str) -> str:
-    """Without the bytes of a file's name that are no text in any encoding."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", as_text(text))
 
 
 def data_uri(media_type: str, content: bytes) -> str:

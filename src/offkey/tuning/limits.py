@@ -9,8 +9,9 @@ from offkey.arrays import Floats
 from offkey.evaluation.results import grouped
 from offkey.explanation.changes import between, hertz
 from offkey.features.filters import Range
-from offkey.model.summary import Finding, count
+from offkey.model.summary import Finding
 from offkey.outputs import save_sound
+from offkey.text import count
 from offkey.tuning.probes import KINDS, Band, Kind
 
 FAINTEST_DB, LOUDEST_DB = -80, 10  # of the faults that are tried

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from offkey.model.summary import Summary, count, listed
+from offkey.model.summary import Summary, listed
+from offkey.text import count
 from offkey.tuning.cost import Cost
 from offkey.tuning.limits import aligned
 from offkey.tuning.placing import Tally

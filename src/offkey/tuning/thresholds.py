@@ -12,8 +12,8 @@ from offkey.errors import OffkeyError, UsageError
 from offkey.evaluation.results import grouped
 from offkey.model.manifest import Machine, Tuning
 from offkey.model.model import Model
-from offkey.model.summary import count
 from offkey.model.training import check_false_alarm_rate
+from offkey.text import count
 from offkey.tuning import naming, placing
 from offkey.tuning.cost import cost_of
 from offkey.tuning.evidence import Scored, scored

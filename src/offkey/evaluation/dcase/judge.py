@@ -25,7 +25,7 @@ from offkey.evaluation.dcase.truth import Truth, read_truth, truth_in_names
 from offkey.evaluation.evaluate import some
 from offkey.evaluation.protocol import DOMAINS, YEARS, groups, official_score, results_with_means
 from offkey.evaluation.results import Clip, Result, one_class
-from offkey.model.summary import count
+from offkey.text import count
 
 _PLAIN_ROW = re.compile(rb"[\w.+\-&()% ]+\.wav,[\d.eE+\- ]+")
 

@@ -4,13 +4,13 @@ import re
 import time
 
 from offkey.errors import OffkeyError
-from offkey.model.summary import duration
 from offkey.monitor.describing import optional
 from offkey.monitor.history import clips, events
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.status import Status
 from offkey.monitor.watch import Watch
+from offkey.text import duration
 from offkey.tuning.naming import with_named_fault
 
 _NO_FAULT = re.compile(r"(nothing|no fault|no problem|false alarm)\b|(none|normal|ok|n/a|-)\W*$", re.IGNORECASE)

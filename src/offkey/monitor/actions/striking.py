@@ -3,10 +3,10 @@
 import numpy as np
 
 from offkey.model.revising import without_references
-from offkey.model.summary import count
 from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.learning.knowledge import example_named
 from offkey.monitor.watch import Watch
+from offkey.text import count
 
 
 def strike_out(watch: Watch, key: str, remark: Remark = NOBODY) -> None:

@@ -7,7 +7,6 @@ from statistics import median
 from offkey.datasets.reading import Stretch
 from offkey.errors import OffkeyError
 from offkey.model.model import Model
-from offkey.model.summary import count
 from offkey.monitor.actions import sounds
 from offkey.monitor.actions.handling import end_by_hand
 from offkey.monitor.actions.sounds import Group
@@ -17,6 +16,7 @@ from offkey.monitor.history.events import Event
 from offkey.monitor.history.remarks import NOBODY, Remark
 from offkey.monitor.models import Judge
 from offkey.monitor.watch import Watch
+from offkey.text import count
 
 _HELD_BACK = 4  # every fourth segment, for the check
 

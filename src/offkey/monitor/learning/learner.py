@@ -30,10 +30,10 @@ from offkey.monitor.learning.turns import TRAINING
 from offkey.monitor.models import Models
 from offkey.monitor.sources.pieces import Piece, level_of
 from offkey.monitor.status import Progress, SetAside, Status
-from offkey.pictures.pages import readable
 from offkey.scoring.flaws import Screen
 from offkey.scoring.states import RUNNING, State
 from offkey.scoring.stops import STOPPED_DB
+from offkey.text import readable
 from offkey.tuning.naming import with_faults_of
 
 _FIRST_TRIAL = 1 / 8  # of `learn_for`; each later trial comes after twice as much sound

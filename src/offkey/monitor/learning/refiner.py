@@ -15,7 +15,6 @@ from offkey.judging.rules import CLEAR_SCORE
 from offkey.model.assessment import STARTS_OR_STOPS
 from offkey.model.revising import with_stops, without_references
 from offkey.model.rows import Row, scaled
-from offkey.model.summary import count, duration
 from offkey.model.updating import update
 from offkey.monitor.config import Machine
 from offkey.monitor.history import distances, remarks
@@ -29,6 +28,7 @@ from offkey.monitor.models import Judge, Models
 from offkey.monitor.sources.pieces import Piece, level_of
 from offkey.monitor.status import Refinement, Status
 from offkey.scoring.states import RUNNING
+from offkey.text import count, duration
 
 # Samples and refinements come ever more rarely, down to these numbers in `refine_for`.
 _SAMPLES, _REFINEMENTS = 700, 28

@@ -9,11 +9,11 @@ import time
 from collections import Counter
 from itertools import count
 
-from offkey.model.summary import count as counted
 from offkey.monitor.history.database import HistoryError
 from offkey.monitor.history.outbox import Notice, Outbox
 from offkey.monitor.outputs.output import Output, Undelivered, Unreachable
 from offkey.monitor.workers import Backoff
+from offkey.text import count as counted
 
 _PATIENCE = 3  # failures before a notice may be overtaken: more keep the order better, and delay later alarms
 _MOST_UNSTORED = 20

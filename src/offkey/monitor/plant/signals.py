@@ -14,11 +14,11 @@ from pydantic import BaseModel, Field
 
 from offkey.datasets.reading import Stretch
 from offkey.datasets.signals import OperatingPoint, parse_operating_point, parse_running, point_in_words
-from offkey.model.summary import duration
 from offkey.monitor.config import Machine
 from offkey.monitor.plant.addresses import SIMULATED, Options, parse_address, shown
 from offkey.monitor.units import DAY
 from offkey.scoring.operating_points import NEAR
+from offkey.text import duration
 
 Role: TypeAlias = Literal["running", "condition"]
 Value: TypeAlias = bool | OperatingPoint

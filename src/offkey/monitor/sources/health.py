@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 from math import inf
 
-from offkey.model.summary import duration
 from offkey.monitor.config import Machine, in_settings_terms
+from offkey.text import duration
 
 log = logging.getLogger("offkey.monitor")
 

@@ -28,9 +28,10 @@ from offkey.monitor.sources.pieces import level_in_db
 from offkey.monitor.sources.stream import Stream, channels_to_hold, open_source
 from offkey.pictures.axes import seconds_axis
 from offkey.pictures.charts import Chart
-from offkey.pictures.pages import data_uri, readable
+from offkey.pictures.pages import data_uri
 from offkey.pictures.spectrograms import plain_picture
 from offkey.scoring.flaws import Signal, interruption, plain_flaw
+from offkey.text import readable
 
 SECONDS = 3.0
 

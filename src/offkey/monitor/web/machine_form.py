@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from offkey.model.summary import duration
 from offkey.monitor.config import Config, Machine
 from offkey.monitor.reach import OPENING_KEYS, shown
+from offkey.text import duration
 
 
 @dataclass(frozen=True)

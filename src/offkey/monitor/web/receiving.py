@@ -22,12 +22,11 @@ from offkey.judging import verdict
 from offkey.judging.findings import Outcome
 from offkey.judging.verdict import Verdict
 from offkey.model.rows import Row
-from offkey.model.summary import duration
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.models import Judge
 from offkey.monitor.watch import Watch
-from offkey.pictures.pages import readable
 from offkey.scoring.states import RUNNING, State
+from offkey.text import duration, readable
 
 _SAMPLES_A_SECOND = 8 * 48_000  # sound with more than this, over all channels, may last less long in proportion
 _ONE_AT_A_TIME = threading.Semaphore()  # so that uploads leave room for the machines

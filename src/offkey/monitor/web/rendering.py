@@ -10,7 +10,6 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from offkey.judging.wording import clock
-from offkey.model.summary import count, duration
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.outbox import CHANGES, LABELS
@@ -20,6 +19,7 @@ from offkey.monitor.web.sparkline import sparkline
 from offkey.monitor.web.visitor import visitor
 from offkey.pictures.hearing import tuning_sentences
 from offkey.pictures.pages import render
+from offkey.text import count, duration
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
 

@@ -12,7 +12,6 @@ import numpy as np
 from fastapi import Depends, HTTPException, Query
 from markupsafe import Markup
 
-from offkey.model.summary import count
 from offkey.monitor.history import scores, search
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.scores import TREND_POINTS, TrendPoint
@@ -24,6 +23,7 @@ from offkey.monitor.web.rendering import fragment, when
 from offkey.pictures.axes import Axis, date_axis, score_axis
 from offkey.pictures.charts import Chart, trend_svg
 from offkey.scoring.states import RUNNING
+from offkey.text import count
 
 _HEIGHT = 200
 _SHORTEST = MINUTE  # of a zoomed trend

@@ -16,8 +16,9 @@ from offkey.monitor.watch import Watch
 from offkey.monitor.web.lookup import TheFleet, TheWatch
 from offkey.monitor.web.receiving import one_at_a_time, received
 from offkey.pictures.hearing import sensitivity_table
-from offkey.pictures.pages import readable, render
+from offkey.pictures.pages import render
 from offkey.reporting.files import FileResult, file_result, tally, worst_first
+from offkey.text import readable
 from offkey.tuning.measuring import measure, trial_count
 from offkey.tuning.samples import unfit_for_probes
 
