@@ -49,7 +49,7 @@ def parse_systems(
         shared = {key: value for key, value in settings.items() if key in fields}
         systems[index] = replace(system, settings=unknown | shared | system.settings)
     # Wrong settings stop the benchmark here, before its first run.
-    takes_backends = [not system.configured().own_score for system in systems]
+    takes_backends = [system.configured().has_backend() for system in systems]
     combined = {}
     for system, takes in zip(systems, takes_backends, strict=True):
         if system.backend is not None:

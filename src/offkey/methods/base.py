@@ -67,6 +67,10 @@ class Method(BaseModel):
         """At which it listens unless told otherwise, if not at the recordings' own."""
         return None
 
+    def has_backend(self) -> bool:
+        """Whether its views get their score from a comparison with the references."""
+        return not self.own_score
+
     def is_repeatable(self) -> bool:
         """Whether its name and settings fix what it computes. A user's code or files may change unseen."""
         return True

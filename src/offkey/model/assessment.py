@@ -12,6 +12,7 @@ from offkey.features.room import Canceller
 from offkey.features.segment import Segment
 from offkey.features.talk import talk_frames
 from offkey.features.views import SegmentViews, repeated_peaks
+from offkey.methods.recipes import RECIPES
 from offkey.model.manifest import Machine, Manifest
 from offkey.model.rows import Row, scaled
 from offkey.scoring import flaws
@@ -80,6 +81,7 @@ class Assessor:
         self._manifest, self._machine, self._detector, self._describe = manifest, machine, detector, describe
         self._bounds = Bounds.of(detector.references, machine.stops.loudest if machine.stops else None)
         self._makes_allowances = bool(machine.calibration.standards)  # a paper's recipe makes none
+        self._scores_unfit_sound = not RECIPES[manifest.recipe].checks_sound
         self._canceller = machine.room_path and Canceller(machine.room_path, manifest.front_end.sample_rate)
         # Sound is assessed against the lower of the trained and the tuned threshold, so that shifts and talk are still
         # found below a raised one. On that scale, which only `assess` leaves, the machine's threshold is `_raised`.
@@ -106,7 +108,7 @@ class Assessor:
             refusal = Assessment(None, None, "too_short", f"shorter than half a segment of {front_end.seconds:g} s")
         elif stretch.sample_rate / 2 < front_end.band:
             refusal = self._too_narrow(stretch.sample_rate / 2)
-        if refusal and self._manifest.recipe == "paper":  # it scores all that can be read
+        if refusal and self._scores_unfit_sound:
             return self._judged(self._as_heard(self._describe(front_end.segment(stretch)))).noting(refusal.note)
         if refusal:
             return refusal
@@ -145,7 +147,7 @@ class Assessor:
             return self._stopped(heard, segment)
         if cut_off := self._bounds.cut_off_at(segment):
             refusal = self._too_narrow(cut_off)
-            return self._judged(heard).noting(refusal.note) if self._manifest.recipe == "paper" else refusal
+            return self._judged(heard).noting(refusal.note) if self._scores_unfit_sound else refusal
         if not self._makes_allowances:
             return self._judged(heard)
         found = self._running(views, heard)

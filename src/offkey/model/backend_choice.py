@@ -9,7 +9,7 @@ from offkey.scoring.calibration import DISTANCE
 
 
 def check_backend(name: str, method: Method, backend: Backend) -> None:
-    if checked_backend(backend, 0) != DISTANCE and method.own_score:
+    if checked_backend(backend, 0) != DISTANCE and not method.has_backend():
         raise UsageError(f"{name} has a score of its own here, and takes no back end")
 
 

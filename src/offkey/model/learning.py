@@ -88,7 +88,7 @@ def without_outliers(
 
 
 def calibrate(method: Method, references: References, front_end: FrontEnd, compared: Collection[str]) -> Calibration:
-    if method.own_score:
+    if not method.has_backend():
         return calibrate_own_score(references, front_end.axes)
     weights = {view: method.weights.get(view, 1.0) for view in sorted(compared)}
     return calibrate_distances(references, front_end.axes, weights, learned=method.networks())

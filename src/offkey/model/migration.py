@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from offkey.methods.base import Method
+from offkey.methods.recipes import RECIPES
 from offkey.model.learning import calibrate, regrouped
 from offkey.model.manifest import FORMAT_VERSION, FrontEnd, Machine, Manifest, Stops
 from offkey.parallel import ordered_map
@@ -40,7 +41,7 @@ def up_to_date(
     if manifest.format_version == FORMAT_VERSION:
         return manifest, references
     machines = manifest.machines
-    if manifest.recipe == "tuned":
+    if RECIPES[manifest.recipe].holds_out:
         pairs = zip(machines, references, strict=True)
         migrated = list(ordered_map(lambda pair: _migrated(*pair, method, manifest.front_end), pairs))
         machines, references = [machine for machine, _ in migrated], [each for _, each in migrated]

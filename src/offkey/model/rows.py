@@ -129,7 +129,7 @@ def _file_scores(rows: Sequence[Row], threshold: Tail | Gamma, rate: float) -> t
     raw_scores = [row.raw_score for row in rows if row.raw_score is not None]
     if not scores:
         return None, None
-    if isinstance(threshold, Gamma):
+    if threshold.averages_segments:
         return fmean(scores), fmean(raw_scores)
     return max(scores) / scaled(threshold.at(rate_for_each(rate, len(scores))), threshold, rate), max(raw_scores)
 

@@ -21,6 +21,7 @@ from offkey.features.segment import Segment
 from offkey.features.views import Views
 from offkey.methods.base import Method
 from offkey.methods.graph import Graph
+from offkey.methods.recipes import RECIPES
 from offkey.methods.registry import configure
 from offkey.model import manifest as limits
 from offkey.model.backend_choice import check_backend, with_backend
@@ -47,8 +48,6 @@ from offkey.scoring.calibration import DISTANCE, OWN_SCORE, Calibration
 from offkey.scoring.references import References
 from offkey.scoring.stops import StoppedBelow
 from offkey.scoring.thresholds import Gamma
-
-FALSE_ALARM_RATES = {"tuned": 0.01, "paper": 0.1}
 
 
 def train(
@@ -82,6 +81,7 @@ def train(
     settings = dict(settings or {})
     backend = settings.pop("backend", backend)
     chosen = configure(method, recipe, settings)
+    rules = RECIPES[recipe]
     check_backend(method, chosen, backend)
     found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate)
     is_of_arrays = input_rate in (None, "auto") and any(each.samples is not None for each in found)
@@ -92,7 +92,7 @@ def train(
     ignored = [parse_range(each, "--ignore") for each in _ranges(ignore)]
     for network in chosen.networks().values():
         network.check(method, device)
-    summary = Summary(false_alarm_rate or FALSE_ALARM_RATES[recipe])
+    summary = Summary(false_alarm_rate or rules.false_alarm_rate)
     recordings = name_machines(normal_only(found, summary.skipped, ("test", "supplemental")), by_folder=by_folder)
     recordings = name_units(with_room_channel(recordings, room_channel), units)
     front_end = from_headers(recordings, segment, model_rate or chosen.sample_rate(), summary)
@@ -105,21 +105,21 @@ def train(
     hop = front_end.framing.length // 2
     chosen = chosen.for_segments(round(front_end.seconds * front_end.sample_rate) // hop + 1)
 
-    front_end, heard, compared = _listen(recordings, front_end, chosen, summary, flawed_too=recipe == "paper")
+    front_end, heard, compared = _listen(recordings, front_end, chosen, summary, flawed_too=not rules.checks_sound)
     sounds: dict[str, Sorted] = {}
     pools: dict[str, References] = {}
     learned: dict[str, list[Heard]] = {}  # the segment of each reference
     for name, segments in heard.items():
-        if recipe == "tuned":
+        if rules.checks_sound:
             sounds[name], pools[name], learned[name] = _choose(name, segments, front_end, ruled, summary)
         else:  # a paper's network learns from every segment
             sounds[name], pools[name], learned[name] = Sorted(segments, []), as_references(segments), segments
     graphs: dict[str, Graph] = {}
     if chosen.networks():
-        graphs, pools = train_networks(chosen, front_end, learned, pools, recipe == "tuned", seed, device)
+        graphs, pools = train_networks(chosen, front_end, learned, pools, rules.holds_out, seed, device)
 
     def calibrated(pool: References) -> tuple[References, Calibration]:
-        if recipe == "tuned":
+        if rules.holds_out:
             return pool, calibrate(chosen, pool, front_end, compared | set(graphs))
         return select(pool, front_end, Summary(1))[0], Calibration(threshold=Gamma.fit(pool.views[OWN_SCORE][:, 0]))
 

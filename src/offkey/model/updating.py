@@ -11,6 +11,7 @@ from offkey.datasets.machines import match_machines
 from offkey.datasets.recording import Channel, Recording
 from offkey.datasets.units import name_units
 from offkey.errors import OffkeyError
+from offkey.methods.recipes import RECIPES
 from offkey.model.backend_choice import with_backend
 from offkey.model.learning import calibrate, check_enough, describe, machine_record, regrouped, select, with_room_path
 from offkey.model.manifest import Machine
@@ -29,7 +30,7 @@ def update(
 ) -> AnyScorer:
     """`continued` sound is more of the training's own, and shares its spread. Other sound is a new condition."""
     manifest, front_end = model.manifest, model.front_end
-    if manifest.recipe == "paper":
+    if not RECIPES[manifest.recipe].holds_out:
         raise OffkeyError("a model of the paper recipe cannot be updated: train it again, or use the tuned recipe")
     backend = manifest.machines[0].calibration.backend
     if backend not in (DISTANCE, *NEAREST_NEIGHBOURS):

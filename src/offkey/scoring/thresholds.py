@@ -1,6 +1,6 @@
 """The score that fresh normal sound passes at a given rate."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import scipy
@@ -17,6 +17,8 @@ class Tail(BaseModel, frozen=True, allow_inf_nan=False):
 
     The bound is the predictive one, so it also holds where `scale` comes from few scores: it widens as they do.
     """
+
+    averages_segments: ClassVar[bool] = False  # a file is judged by its worst segment
 
     kind: Literal["tail"] = "tail"
     typical: float
@@ -44,6 +46,8 @@ class Tail(BaseModel, frozen=True, allow_inf_nan=False):
 
 class Gamma(BaseModel, frozen=True, allow_inf_nan=False):
     """The papers' rule: a gamma distribution, fitted to the scores of the training clips."""
+
+    averages_segments: ClassVar[bool] = True  # a file is judged by the mean of its segments
 
     kind: Literal["gamma"] = "gamma"
     typical: float
