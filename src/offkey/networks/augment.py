@@ -15,10 +15,11 @@ def mix(first: Batch, second: Batch, weights: Floats) -> Batch:
     return torch.lerp(second[0], first[0], share[:, None, None]), torch.lerp(second[1], first[1], share[:, None])
 
 
-def mixup(batch: Batch, rng: np.random.Generator, probability: float = 1.0) -> Batch:
+def mixup(batch: Batch, rng: np.random.Generator) -> Batch:
     """Mix examples with their neighbours in the shuffled batch, by weights from Beta(1, 1)."""
     windows, targets = batch
-    weights = np.where(rng.random(len(windows)) < probability, rng.beta(1, 1, len(windows)), 1.0)
+    rng.random(len(windows))  # without this draw, every seed would give another network than in measured results
+    weights = rng.beta(1, 1, len(windows))
     return mix(batch, (windows.roll(1, 0), targets.roll(1, 0)), weights)
 
 
