@@ -18,7 +18,7 @@ _MOST_ADDED_RATE = 0.1
 _SPEED_RANGE = 1.3 * MAX_SPEED_PERCENT / 100
 _WIDE_SPEED_RANGE = 0.35
 _MOST_SPEEDS = 2  # that are tried, since each costs as much as scoring the segment again
-_CLEARLY_LESS = 0.3
+_CLEARLY_LESS, _FAR_LESS = 0.3, 1.5
 _EXPLAINED = 0.35  # a remainder below this needs no change of speed tried
 
 
@@ -42,8 +42,8 @@ def best_excuse(detector: Detector, views: SegmentViews, rate: float, *, flagged
         steady = views.of(slowed(views.segment, factor))
         other = _excuse(detector.without_gain_and_tone(steady), of_remainder, rate)
         speed = Shift(speed_percent=100 * (factor - 1))
-        # Some speed always fits a little better. Where gain and tone are enough, one must earn its place.
-        if other.remainder < best.remainder - _CLEARLY_LESS and (best.remainder > 1 or speed.size <= 1):
+        # Some speed always fits a little better. One that would make the sound anomalous must fit far better.
+        if other.remainder < best.remainder - (_CLEARLY_LESS if speed.size <= 1 else _FAR_LESS):
             best = replace(other, shift=other.shift + speed)
         if best.remainder <= 1:
             return best

@@ -12,7 +12,7 @@ from offkey.features.views import SegmentViews, Views, axes
 _LEFT = 1.3  # times the unpredictable share of what was cancelled may still be there
 _LEAST_LEFT = 0.05
 _PEAKS_LEFT = 3.0  # times as much in the loudest frames, since cancelling goes by the average
-_ERROR_DB = 0.15  # either way, where as much was cancelled as remains
+_ERROR_DB = 0.25  # either way, where as much was cancelled as remains
 _MASKED_DB = {"flux": 3.0, "rhythm": 6.0}  # how far these views may be off where the neighbour covers all
 _NEAREST = 4
 
