@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import RATE
+from support import RATE, write_takes
 
 import offkey
 from offkey.datasets.discover import find_recordings
@@ -43,6 +43,13 @@ def test_units_below_dates_and_in_one_folder():
     assert len(set(serials(["a.wav", "b.wav"], "files"))) == 2
     with pytest.raises(UsageError, match="two or more folders"):
         serials(["a.wav", "b.wav"], "folders")
+
+
+@pytest.mark.parametrize(("folders", "is_asked"), [("2026-03-27 2026-03-28", False), ("north south", True)])
+def test_training_does_not_ask_whether_days_are_machines(tmp_path, folders, is_asked):
+    for number, name in enumerate(folders.split()):
+        write_takes(tmp_path / name, Machine(), range(10 * number, 10 * number + 10), seconds=1)
+    assert ("--by-folder" in str(offkey.train(tmp_path).summary)) == is_asked
 
 
 def test_a_manifest_names_units_and_faults(tmp_path):

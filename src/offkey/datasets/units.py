@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
@@ -53,9 +53,14 @@ def _names(recordings: Sequence[Recording], units: Units) -> Sequence[str | None
             return stated
     levels = _folder_levels(recordings)
     if units == "folders":
-        undated = [names for names in levels if not all(map(_DATE.fullmatch, filter(None, names)))]
+        undated = [names for names in levels if not are_dates(names)]
         return next(iter(undated or levels), [None] * len(recordings))
     return next((names for names in levels if _look_like_units(names)), [None] * len(recordings))
+
+
+def are_dates(folders: Iterable[str | None]) -> bool:
+    """As a recorder's folders for each day or month are."""
+    return all(map(_DATE.fullmatch, filter(None, folders)))
 
 
 def _folder_levels(recordings: Sequence[Recording]) -> list[list[str | None]]:

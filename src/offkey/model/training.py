@@ -13,7 +13,7 @@ from offkey.audio.samples import LOWEST_RATE
 from offkey.datasets.discover import Sources, find_recordings
 from offkey.datasets.machines import DEFAULT_MACHINE, name_machines
 from offkey.datasets.recording import Channel, Recording
-from offkey.datasets.units import Units, name_units
+from offkey.datasets.units import Units, are_dates, name_units
 from offkey.errors import UsageError
 from offkey.features.bandwidth import USABLE_SHARE
 from offkey.features.filters import Range
@@ -98,7 +98,7 @@ def train(
     front_end = from_headers(recordings, segment, model_rate or chosen.sample_rate(), summary)
     front_end = with_gain(restricted(front_end, kept_band, ignored), recordings, summary)
     folders = {each.folder for each in recordings if each.folder and each.machine == DEFAULT_MACHINE}
-    if len(folders) > 1:
+    if len(folders) > 1 and not are_dates(folders):
         summary.notes.append(f"These {len(folders)} folders count as one machine. If each is its own, add --by-folder.")
         if units == "auto" and not any(each.serial for each in recordings):
             summary.notes.append("If each is a unit of one product, and new units will be tested, add --units folders.")
