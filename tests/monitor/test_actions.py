@@ -59,6 +59,7 @@ def test_each_action_keeps_its_name_and_note(fleet, watch, api):
         assert api.request(method, f"{EVENT}/{path}", json=ANNA | more).status_code == 200
     signed = [each["change"] for each in api.get(f"{EVENT}/log").json() if ANNA.items() <= each.items()]
     assert signed == ["acknowledged", "shelved", "unshelved", "noted", "marked_normal", "undone", "closed"]
+    assert "Found: loose guard." in api.get("/events/1").text
     event = api.get(EVENT).json()
     assert (event["acknowledged_by"], event["note"], event["finding"]) == ("Anna", ANNA["note"], "loose guard")
     assert event["ended"] and (posted(fleet)[0].by, watch.status.state) == ("Anna", "healthy")

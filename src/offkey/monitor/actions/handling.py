@@ -4,6 +4,7 @@ import re
 import time
 
 from offkey.errors import OffkeyError
+from offkey.judging.episodes import sentence
 from offkey.monitor.describing import optional
 from offkey.monitor.history import clips, events
 from offkey.monitor.history.events import Event
@@ -65,7 +66,7 @@ def close(watch: Watch, event: int, finding: str, remark: Remark = NOBODY) -> No
             return
         with watch.journal.changing() as status:
             events.update(watch.database, event, finding=finding or found.finding)
-            watch.journal.tell(event, "closed", f"Found: {finding}" if finding else "", remark)
+            watch.journal.tell(event, "closed", sentence(f"found: {finding.rstrip('.')}") if finding else "", remark)
             if ends:
                 end_by_hand(watch, status, found)
         if is_news and not _NO_FAULT.match(finding):
