@@ -105,6 +105,15 @@ def test_arrays_and_files_of_the_same_sound_give_the_same_model(tmp_path):
     assert offkey.train(files, sample_rate=24_000).front_end.sample_rate == 24_000
 
 
+def test_an_array_among_files_does_not_silently_change_what_sample_rate_means(tmp_path):
+    array, *others = takes(PUMP, range(6), seconds=1)
+    mixed = [array, *(encode(tmp_path / f"{number}.wav", clip) for number, clip in enumerate(others))]
+    with pytest.raises(offkey.OffkeyError, match="give model_rate= too"):
+        offkey.train(mixed, sample_rate=RATE)
+    model = offkey.train(mixed, sample_rate=RATE, model_rate=12_000)
+    assert (model.front_end.sample_rate, model.summary.seconds) == (12_000, pytest.approx(6))
+
+
 def test_a_silent_first_channel_names_the_option(model):
     stereo = np.stack([np.zeros_like(SOUND), SOUND])
     (row,) = model.score([stereo], sample_rate=RATE)

@@ -77,6 +77,7 @@ def train(
     """Learn the normal sound in these files, folders, manifests or arrays. The model's `summary` says what was found.
 
     The options are those of `offkey train`. With arrays, `sample_rate` is theirs, and `model_rate` sets the model's.
+    Files and arrays together need both.
     """
     settings = dict(settings or {})
     backend = settings.pop("backend", backend)
@@ -84,8 +85,7 @@ def train(
     rules = RECIPES[recipe]
     check_backend(method, chosen, backend)
     found = find_recordings(sources, sample_rate=sample_rate, machine=machine, channel=channel, input_rate=input_rate)
-    is_of_arrays = input_rate in (None, "auto") and any(each.samples is not None for each in found)
-    model_rate = model_rate or (None if is_of_arrays else sample_rate)
+    model_rate = model_rate or _rate_meant_for_model(sample_rate, input_rate, found)
     _check_options(seed, device, segment, model_rate, false_alarm_rate)
     ruled = checked_ruling(stopped_below)
     kept_band = None if band is None else parse_range(band, "--band")
@@ -142,6 +142,20 @@ def train(
         machines=machines,
     )
     return with_backend(Model(manifest, chosen, references, graphs, summary), backend)
+
+
+def _rate_meant_for_model(
+    sample_rate: int | None, input_rate: float | str | None, recordings: Sequence[Recording]
+) -> int | None:
+    """`sample_rate` is the model's, unless arrays need it to state their own."""
+    arrays = sum(each.samples is not None for each in recordings)
+    if not arrays or input_rate not in (None, "auto"):
+        return sample_rate
+    if sample_rate and arrays < len(recordings):
+        raise UsageError(
+            "with both files and arrays, sample_rate= is only the arrays' rate: give model_rate= too, for the model's"
+        )
+    return None
 
 
 def _check_options(seed: int, device: str, segment: float | None, sample_rate: int | None, rate: float | None) -> None:
