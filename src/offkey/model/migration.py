@@ -55,8 +55,7 @@ def _migrated(
     stopped = find_stops(levels, references.views["spectrum"])
     references = replace(references, regimes=np.where(stopped, STOP, 0))
     references, _ = regrouped(references, front_end, vouched_for=np.ones(len(references), bool))
-    compared = next(iter(machine.calibration.scales), {})
-    changes: dict[str, Any] = {"calibration": calibrate(method, references, front_end, compared)}
+    changes: dict[str, Any] = {"calibration": calibrate(method, references, front_end, machine.calibration.compared)}
     if stopped.any():
         count = max(1, round(machine.segments * stopped[references.typical].mean()))
         changes |= {

@@ -20,11 +20,10 @@ def without_references(model: Model, name: str, struck: Flags) -> Model:
     if np.count_nonzero(left.typical) < FEWEST_SEGMENTS:
         raise OffkeyError("too little sound would be left: learn the machine again instead")
     left, _ = regrouped(left, model.front_end, vouched_for=np.ones(len(left), bool))
-    compared = next(iter(machine.calibration.scales), {})
     days = Counter(machine.coverage.days) - Counter(date.fromordinal(day) for day in references.days[struck] if day)
     segments = max(machine.segments - int(struck.sum()), len(left))
     changes = {
-        "calibration": calibrate(model.method, left, model.front_end, compared),
+        "calibration": calibrate(model.method, left, model.front_end, machine.calibration.compared),
         "segments": segments,
         "seconds": machine.seconds * segments / machine.segments,
         "coverage": machine.coverage.model_copy(update={"days": dict(days)}),

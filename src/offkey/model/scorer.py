@@ -72,7 +72,7 @@ class Scorer:
     @property
     def compared(self) -> list[str]:
         """The views that make up a score."""
-        return list(next(iter(self.manifest.machines[0].calibration.scales), [OWN_SCORE]))
+        return self.manifest.machines[0].calibration.compared or [OWN_SCORE]
 
     def machine(self, name: str) -> Machine:
         return self.manifest.machines[self._numbers[name]]

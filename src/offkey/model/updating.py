@@ -53,7 +53,7 @@ def update(
 
     heard = survey(recordings, front_end, lambda segment, of: model.views(segment, str(of.machine)), channel, summary)
     references = {name: detector.references for name, detector in model.detectors.items()}
-    compared = next(iter(manifest.machines[0].calibration.scales), {})
+    compared = manifest.machines[0].calibration.compared
     for name, everything in heard.items():
         before, old = machines.get(name), references.get(name)
         ruling = before.stopped_below if before and ruled is None else ruled

@@ -9,15 +9,22 @@ from markupsafe import Markup
 from offkey.judging.wording import clock
 from offkey.text import count, duration, readable
 
-TEMPLATES = Environment(
-    loader=PackageLoader("offkey.pictures"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-TEMPLATES.filters |= {"clock": clock, "counted": count, "duration": duration}
+
+def templates_of(package: str) -> Environment:
+    """Those in its `templates` folder, with the filters that every page may use."""
+    templates = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"clock": clock, "counted": count, "duration": duration}
+    return templates
+
+
+TEMPLATES = templates_of("offkey.pictures")
 
 
 def render(template: str, templates: Environment = TEMPLATES, /, **values: Any) -> Markup:

@@ -62,6 +62,11 @@ class Calibration(Yardstick, frozen=True, allow_inf_nan=False):
     remainder: Yardstick | None = None  # once gain and tone are undone
     broad: Yardstick | None = None  # through a microphone that has moved
 
+    @property
+    def compared(self) -> list[str]:
+        """The views whose distances make up a score. There are none where a network gives the score."""
+        return list(self.scales[0]) if self.scales else []
+
 
 def fuse(deviations: Floats) -> Floats:
     """A soft maximum over the first axis: one clear view is enough, and several faint ones add up."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from offkey.arrays import Floats
-from offkey.features.views import Axis, Views
+from offkey.features.views import Axis
 
 # White noise this far below the machine. Nearer, and faint faults drown; farther, and distant neighbours are heard.
 FLOOR_DB = 30.0
@@ -25,9 +25,6 @@ class RoomFloor:
         if name not in self._powers:
             return vectors
         return np.log(np.exp(np.minimum(vectors, _HIGHEST_DB) * _NEPERS) + self._powers[name]) / _NEPERS
-
-    def under_all(self, views: Views) -> Views:
-        return {name: self.under(name, vectors) for name, vectors in views.items()}
 
     def machine_share(self, name: str, floored: Floats) -> Floats:
         """How much of each element's power is not the floor's: how far it moves with a decibel of gain."""

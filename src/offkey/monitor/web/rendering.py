@@ -5,11 +5,9 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from offkey.judging.wording import clock
 from offkey.monitor.fleet import Fleet
 from offkey.monitor.history.events import Event
 from offkey.monitor.history.outbox import CHANGES, LABELS
@@ -18,8 +16,8 @@ from offkey.monitor.units import DAY
 from offkey.monitor.web.sparkline import sparkline
 from offkey.monitor.web.visitor import visitor
 from offkey.pictures.hearing import tuning_sentences
-from offkey.pictures.pages import render
-from offkey.text import count, duration
+from offkey.pictures.pages import render, templates_of
+from offkey.text import count
 
 _QUIETEST = -90.0  # dBFS, at the left end of a level meter
 
@@ -43,20 +41,10 @@ def _ago(moment: datetime) -> str:
     return f"{_roughly(time.time() - moment.timestamp())} ago"
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("offkey.monitor.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_TEMPLATES = templates_of("offkey.monitor.web")
 _TEMPLATES.filters |= {
     "ago": _ago,
     "change": CHANGES.get,
-    "clock": clock,
-    "counted": count,
-    "duration": duration,
     "in_path": lambda name: quote(name, safe=""),
     "label": LABELS.get,
     "meter": lambda level: round(100 * min(max(1 - level / _QUIETEST, 0), 1)),
