@@ -15,7 +15,8 @@ from support import RATE, run, takes
 
 import offkey
 from offkey.datasets.simulator import Machine, write_wav
-from offkey.model.batches import is_worth_helpers, resuming
+from offkey.model.batches import is_worth_helpers
+from offkey.model.resuming import resuming
 from offkey.parallel import CORES
 
 

@@ -44,7 +44,7 @@ def score(
     With -o, a run that was stopped goes on where it was when the same command is given again.
     """
     from offkey.datasets.reading import has_time
-    from offkey.model.batches import resuming
+    from offkey.model.resuming import resuming
     from offkey.model.rows import COLUMNS
 
     loaded = offkey.load(model)
