@@ -31,7 +31,6 @@ def explained(model, samples):
         (Fault("speed", 0.75), "speed_percent", pytest.approx(9, abs=1.5), "% faster"),
         (Fault("level", 0.5), "decibels", pytest.approx(4.5, abs=1), "at all frequencies"),
         (Fault("noise", 0.9, frequency=3000), "low_hz", pytest.approx(1900, abs=800), "broadband noise"),
-        (Fault("rhythm", 0.9), "frequency_hz", None, "rhythm"),
     ],
     ids=lambda value: getattr(value, "kind", ""),
 )
@@ -40,6 +39,23 @@ def test_names_each_fault_and_measures_it(model_of, machine, fault, figure, trut
     assert explanation.kind == fault.kind
     assert getattr(explanation.changes[0], figure) == truth
     assert words in explanation.text
+
+
+def test_a_surging_fan_is_a_new_rhythm_at_the_rate_of_its_surges(model_of):
+    sound = take("fan")
+    surges = 1 + 0.54 * np.sin(2 * np.pi * 2.7 * np.arange(len(sound)) / RATE)
+    change = explained(model_of("fan"), sound * surges).changes[0]
+    assert (change.kind, change.rate_hz) == ("rhythm", pytest.approx(2.7, abs=0.15))
+    assert "swells and fades" in change.text
+
+
+@pytest.mark.parametrize("machine", ["pump", "valve"])
+def test_dropped_beats_are_a_weaker_rhythm_where_the_beats_ring(model_of, machine):
+    change = explained(model_of(machine), take(machine, Fault("rhythm", 0.9))).changes[0]
+    assert change.kind == "rhythm"
+    assert "skips beats" in change.text
+    assert change.decibels < -0.5
+    assert 1500 < (change.low_hz + change.high_hz) / 2 < 6000
 
 
 @pytest.mark.parametrize("machine", KINDS)
