@@ -46,8 +46,13 @@ def test_equation_2_attends_over_frames_and_then_bands():
 
 def test_equation_3_stacks_three_blocks_and_reduces_time():
     network, windows = dptrans.DPTrans(64).eval(), torch.randn(2, 64, 128)
-    first, second, third = network.blocks
-    torch.testing.assert_close(network(windows), third(second(first(windows))).amax(dim=1), atol=1e-3, rtol=0)
+    assert len(network.blocks) == 3
+    expected = windows
+    for block in network.blocks:
+        over_frames, over_bands = as_torch_layer(block.over_frames[0]), as_torch_layer(block.over_bands[0])
+        expected = over_bands(over_frames(expected).mT).mT
+    over_time = nn.functional.max_pool1d(expected.mT, 64).squeeze(-1)
+    torch.testing.assert_close(network(windows), over_time, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("frames", "thousands"), [(64, 289), (128, 450), (256, 1068)])
