@@ -63,7 +63,8 @@ def test_the_suite_covers_every_recipe():
     assert set(QUICK) | apart == {(method, recipe) for method in BUILT_IN for recipe in METHODS[method]}
 
 
-@pytest.mark.parametrize(("method", "recipe"), QUICK)
+# Both recipes of `mobilenetv2` train one and the same network, which is slow to export.
+@pytest.mark.parametrize(("method", "recipe"), [each for each in QUICK if each != ("mobilenetv2", "paper")])
 def test_a_score_depends_on_the_sound_and_the_seed_alone(fleet, tmp_path, method, recipe):
     model, files = train(fleet, method, recipe), sorted((fleet / "today" / "fan").iterdir())
     model.save(tmp_path / "first.offkey")

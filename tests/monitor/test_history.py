@@ -29,6 +29,16 @@ def counts(database, *tables):
     return [database.value(f"SELECT count(*) FROM {table}") for table in tables]
 
 
+def test_a_history_of_version_2_opens_whole(tmp_path, pump_model):
+    (tmp_path / "history").mkdir()
+    shutil.copy(STORED.with_name("history-v2.sqlite"), tmp_path / "history" / FILE_NAME)
+    with fleet_in(tmp_path, pump_model, top=WEBHOOK) as fleet:
+        watch, alarm = only(fleet), events.latest(fleet.database)[0]
+        assert (watch.status.state, len(scores.latest(fleet.database, watch.id, 100))) == ("alarm", 20)
+        assert (alarm.kind, alarm.ended, alarm.explanation["kind"]) == ("alarm", None, "tone")
+        assert alarm.acknowledged
+
+
 def test_a_history_of_version_1_opens_whole(tmp_path, stored, pump_model):
     """It was made by `make_stored_history.py`, and must never be made again: users have files like it."""
     with fleet_in(tmp_path, pump_model, top=WEBHOOK) as fleet:
