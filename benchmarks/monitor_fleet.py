@@ -68,7 +68,7 @@ def prepare(folder: Path, arguments: argparse.Namespace, stack: ExitStack) -> tu
         repeats = round((60 * arguments.minutes + LONGEST_START) / (SECONDS * TAKES)) + 2
         for kind, port in ports.items():
             write_wav(folder / f"{kind}.wav", np.concatenate(takes[kind] * repeats))
-            stack.enter_context(rig.rtsp_server(port, folder / f"{kind}.wav"))
+            stack.enter_context(rig.rtsp_server(port, folder / f"{kind}.wav", "shared"))
     machines, sounds = [], []
     for number in range(arguments.machines + ADDED):
         name = f"m{number}"

@@ -156,11 +156,11 @@ def _rtsp_command():
     return command if command[0] and not subprocess.run(command, capture_output=True).returncode else None
 
 
-def rtsp_server(port, wav):
+def rtsp_server(port, wav, *options):
     """At rtsp://127.0.0.1:PORT/sound."""
     if not (command := _rtsp_command()):
         pytest.skip("GStreamer's RTSP server is not installed for the system's Python")
-    return _server([*command, str(port), str(wav)], port)
+    return _server([*command, str(port), str(wav), *options], port)
 
 
 @contextmanager
