@@ -360,9 +360,9 @@ def test_an_engineer_sets_up_an_empty_plant_from_a_phone(tmp_path, page):
     command = [sys.executable, "-m", "offkey", "monitor", "--port", "0"]
     with started(command, tmp_path, cwd=tmp_path) as (_, client, log):
         page.goto(str(client.base_url))
-        expect(page.get_by_role("heading")).to_have_text("No machines yet")
+        expect(page.get_by_role("heading", level=1)).to_have_text("No machines yet")
         page.get_by_role("link", name="Add a machine").click()
-        expect(page.get_by_role("heading")).to_have_text("Sign in")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
         page.goto(log.read_text().partition("this link: ")[2].split()[0])
         assert "token" not in page.url
         page.get_by_role("link", name="Add a machine").click()
@@ -401,4 +401,4 @@ def test_an_engineer_sets_up_an_empty_plant_from_a_phone(tmp_path, page):
         assert client.get("/api/machines").json()[0]["state"] == "paused"
         page.locator("body:not(.acting)").wait_for()
         press("Remove")
-        expect(page.get_by_role("heading")).to_have_text("No machines yet")
+        expect(page.get_by_role("heading", level=1)).to_have_text("No machines yet")
